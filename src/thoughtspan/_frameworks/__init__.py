@@ -1,0 +1,1 @@
+"""One adapter per agent framework. Each only translates events for the recorder."""

@@ -1,0 +1,182 @@
+"""Our settings: each is a `THOUGHTSPAN_*` variable and a keyword argument of the same name."""
+
+from __future__ import annotations
+
+import os
+import pkgutil
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from thoughtspan._model.vocabulary import Content
+
+DETECTORS = (
+    "card",
+    "ssn",
+    "cn_id",
+    "phone",
+    "email",
+    "iban",
+    "api_key",
+    "bearer",
+    "jwt",
+    "private_key",
+    "url_password",
+    "secret",
+)
+_PREFIX = "THOUGHTSPAN_"
+_CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+_SDK_LENGTH_LIMITS = ("OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT", "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT")
+_MIN_CONTENT_BYTES = 256
+_MAX_CONTENT_BYTES = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Keep every failed run, every run over `slow_seconds`, and `share` of the rest."""
+
+    share: float
+    slow_seconds: float = 60.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    content: Content = Content.NONE
+    max_content_bytes: int = 32 * 1024
+    redact_off: frozenset[str] = frozenset()
+    redact_patterns: tuple[re.Pattern[str], ...] = ()
+    redactor: Callable[[str], str] | None = None
+    sample: Sample | None = None
+    instrument: tuple[str, ...] = ()
+
+
+class Options(TypedDict, total=False):
+    """The settings as keyword arguments."""
+
+    content: str
+    max_content_bytes: int
+    redact_off: Iterable[str]
+    redact_patterns: Iterable[str | re.Pattern[str]]
+    redactor: Callable[[str], str] | str
+    sample: str | float
+    instrument: Iterable[str]
+
+
+def _words(value: Any) -> list[str]:
+    words = value.split(",") if isinstance(value, str) else value
+    return [word.strip().lower() for word in words if word.strip()]
+
+
+def _content_bytes(value: Any) -> int:
+    if not _MIN_CONTENT_BYTES <= int(value) <= _MAX_CONTENT_BYTES:
+        raise ValueError
+    return int(value)
+
+
+def _detectors(value: Any) -> frozenset[str]:
+    names = frozenset(_words(value))
+    if not names.issubset(DETECTORS):
+        raise ValueError
+    return names
+
+
+def _patterns(value: Any) -> tuple[re.Pattern[str], ...]:
+    # One per line, because a comma is common inside a pattern.
+    sources = value.splitlines() if isinstance(value, str) else value
+    return tuple(re.compile(source) for source in sources if source)
+
+
+def _function(value: Any) -> Callable[[str], str]:
+    function: Callable[[str], str] = (
+        pkgutil.resolve_name(value) if isinstance(value, str) else value
+    )
+    if not callable(function):
+        raise ValueError
+    return function
+
+
+def parse_sample(value: str | float) -> Sample:
+    """Read `5%`, `0.05` or `5%,30s`; raise ValueError for anything else."""
+    number = r"(\d+\.?\d*(?:e-?\d+)?|\.\d+)"
+    match = re.fullmatch(
+        rf"{number}(%?)(?:,{number}(ms|s|m|h))?", "".join(str(value).lower().split())
+    )
+    if not match or (share := float(match[1]) / (100 if match[2] else 1)) > 1:
+        raise ValueError(f"sample is {value!r}; use {_PARSERS['sample'][1]}")
+    if not match[3]:
+        return Sample(share)
+    return Sample(share, float(match[3]) * {"ms": 0.001, "s": 1, "m": 60, "h": 3600}[match[4]])
+
+
+_PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
+    "content": (lambda value: Content(value.strip().lower()), "one of " + ", ".join(Content)),
+    "max_content_bytes": (
+        _content_bytes,
+        f"a whole number from {_MIN_CONTENT_BYTES} to {_MAX_CONTENT_BYTES}",
+    ),
+    "redact_off": (_detectors, "a comma-separated list of " + ", ".join(DETECTORS)),
+    "redact_patterns": (_patterns, "regular expressions, one per line"),
+    "redactor": (_function, "a function from text to text, or its importable module:name"),
+    "sample": (parse_sample, "a share up to 100%, then optionally a duration, such as 5%,30s"),
+    "instrument": (
+        lambda value: tuple(_words(value)),
+        "a comma-separated list of OpenTelemetry instrumentor names",
+    ),
+}
+# With one of these broken we cannot know what the user wanted hidden.
+_PRIVACY = ("redact_patterns", "redactor")
+
+
+def load(
+    options: Mapping[str, Any] | None = None, environ: Mapping[str, str] = os.environ
+) -> tuple[Settings, list[str]]:
+    """The settings in force, and one line for each wrong one, which took its safe default."""
+    given = {
+        name.removeprefix(_PREFIX).lower(): (name, value)
+        for name, value in environ.items()
+        if name.startswith(_PREFIX) and value.strip()
+    }
+    given |= {key: (key, value) for key, value in (options or {}).items() if value is not None}
+    values: dict[str, Any] = {}
+    problems: list[str] = []
+    for key, (label, value) in given.items():
+        if key not in _PARSERS:
+            known = _PARSERS if label == key else (_PREFIX + name.upper() for name in _PARSERS)
+            problems.append(f"{label} is not a setting; the settings are {', '.join(known)}")
+            continue
+        parse, allowed = _PARSERS[key]
+        try:
+            values[key] = parse(value)
+        except Exception:  # Importing the user's redactor can raise anything.
+            # A pattern may spell out the very secret that it is meant to hide.
+            shown = "not valid" if key == "redact_patterns" else repr(value)
+            problems.append(f"{label} is {shown}; use {allowed}")
+    if "content" not in given:
+        values["content"] = _standard_content(environ, problems)
+    if any(key in given and key not in values for key in _PRIVACY):
+        values["content"] = Content.NONE
+    values["max_content_bytes"] = _within_sdk_limit(
+        values.get("max_content_bytes", Settings.max_content_bytes), environ
+    )
+    return Settings(**values), problems
+
+
+def _standard_content(environ: Mapping[str, str], problems: list[str]) -> Content:
+    mode = environ.get(_CAPTURE, "").strip().upper()
+    if mode in ("SPAN_ONLY", "SPAN_AND_EVENT"):
+        return Content.FULL
+    if mode not in ("", "NO_CONTENT", "EVENT_ONLY"):
+        problems.append(
+            f"{_CAPTURE} is {environ[_CAPTURE]!r}; "
+            "use one of NO_CONTENT, SPAN_ONLY, EVENT_ONLY, SPAN_AND_EVENT"
+        )
+    return Content.NONE
+
+
+def _within_sdk_limit(size: int, environ: Mapping[str, str]) -> int:
+    """The SDK cuts a longer value blindly, which would leave broken JSON."""
+    for name in _SDK_LENGTH_LIMITS:
+        if (limit := environ.get(name, "").strip()).isdecimal():
+            return max(min(size, int(limit)), _MIN_CONTENT_BYTES)
+    return size

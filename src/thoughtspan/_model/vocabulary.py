@@ -1,0 +1,50 @@
+"""The closed sets of values that spans carry."""
+
+from enum import StrEnum
+
+
+class ThoughtType(StrEnum):
+    INITIAL_PROMPT = "initial_prompt"
+    TURN = "turn"
+    STEP = "step"
+    PLANNING = "planning"
+    REFLECTION = "reflection"
+    HANDOFF = "handoff"
+    LLM_THINKING = "llm_thinking"
+    TOOL_SELECTION = "tool_selection"
+    FINAL_ANSWER = "final_answer"
+    TOOL_CALL = "tool_call"
+    RETRIEVAL = "retrieval"
+    MEMORY = "memory"
+    # A reader derives these two; no span carries them.
+    TOOL_OUTPUT = "tool_output"
+    ERROR = "error"
+
+
+class Status(StrEnum):
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    WAITING = "waiting"
+
+
+class Operation(StrEnum):
+    """The first word of a span's name. All but `turn` and `step` are `gen_ai.operation.name`s."""
+
+    AGENT = "invoke_agent"
+    WORKFLOW = "invoke_workflow"
+    TURN = "turn"
+    STEP = "step"
+    CHAT = "chat"
+    TEXT_COMPLETION = "text_completion"
+    TOOL = "execute_tool"
+    RETRIEVAL = "retrieval"
+    SEARCH_MEMORY = "search_memory"
+    UPSERT_MEMORY = "upsert_memory"
+    DELETE_MEMORY = "delete_memory"
+
+
+class Content(StrEnum):
+    NONE = "none"
+    STEP = "step"
+    FULL = "full"

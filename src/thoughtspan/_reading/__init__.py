@@ -1,0 +1,1 @@
+"""The side that reads spans back, whoever wrote them."""

@@ -1,0 +1,51 @@
+"""Builds the real servers from pinned Go modules, once, into a cache outside the checkout.
+
+Run it to build ahead of the tests: `python tests/e2e/binaries.py`.
+"""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+BUILDER = "go.opentelemetry.io/collector/cmd/builder@v0.165.0"
+JAEGER = "github.com/jaegertracing/jaeger/cmd/jaeger@v1.75.0"
+MANIFEST = Path(__file__).with_name("collector-builder.yaml")
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "thoughtspan-tests"
+
+
+def _go(*args, cwd):
+    env = {**os.environ, "GOBIN": str(cwd), "CGO_ENABLED": "0"}
+    subprocess.run(["go", *args], cwd=cwd, env=env, check=True)
+
+
+def _cached(name, pins, build):
+    """The binary for these pins. It is moved in whole, so a broken build leaves nothing behind."""
+    binary = CACHE / f"{name}-{hashlib.sha256(pins.encode()).hexdigest()[:12]}"
+    if not binary.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as work:
+            shutil.move(build(Path(work)), binary)
+    return binary
+
+
+def collector():
+    def build(work):
+        _go("run", BUILDER, "--config", str(MANIFEST.resolve()), cwd=work)
+        return work / "build" / "otelcol"
+
+    return _cached("otelcol", BUILDER + MANIFEST.read_text(), build)
+
+
+def jaeger():
+    def build(work):
+        _go("install", JAEGER, cwd=work)
+        return work / "jaeger"
+
+    return _cached("jaeger", JAEGER, build)
+
+
+if __name__ == "__main__":
+    print(collector(), jaeger(), sep="\n")
