@@ -17,7 +17,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "thou
 
 
 def _go(*args, cwd):
-    env = {**os.environ, "GOBIN": str(cwd), "CGO_ENABLED": "0"}
+    env = {**os.environ, "CGO_ENABLED": "0"}
     subprocess.run(["go", *args], cwd=cwd, env=env, check=True)
 
 
@@ -41,7 +41,10 @@ def collector():
 
 def jaeger():
     def build(work):
-        _go("install", JAEGER, cwd=work)
+        # `go install` refuses Jaeger, whose go.mod has replace directives.
+        _go("mod", "init", "jaeger-build", cwd=work)
+        _go("get", "-tool", JAEGER, cwd=work)
+        _go("build", "-o", "jaeger", JAEGER.partition("@")[0], cwd=work)
         return work / "jaeger"
 
     return _cached("jaeger", JAEGER, build)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 import pkgutil
 import re
@@ -142,8 +143,13 @@ def load(
     problems: list[str] = []
     for key, (label, value) in given.items():
         if key not in _PARSERS:
-            known = _PARSERS if label == key else (_PREFIX + name.upper() for name in _PARSERS)
-            problems.append(f"{label} is not a setting; the settings are {', '.join(known)}")
+            if label == key:
+                problems.append(f"{key} is not a setting; the settings are {', '.join(_PARSERS)}")
+            # Only a near miss: Kubernetes, for one, makes up variables from service names.
+            elif meant := difflib.get_close_matches(key, _PARSERS, n=1, cutoff=0.8):
+                problems.append(
+                    f"{label} is not a setting; did you mean {_PREFIX}{meant[0].upper()}?"
+                )
             continue
         parse, allowed = _PARSERS[key]
         try:
