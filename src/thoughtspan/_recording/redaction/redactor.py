@@ -1,0 +1,87 @@
+"""Runs the detectors and the user's own rules, and writes the markers."""
+
+from thoughtspan._model.settings import DETECTORS, Settings
+from thoughtspan._recording import guard
+from thoughtspan._recording.redaction import addresses, credentials, labelled, numbers
+from thoughtspan._recording.redaction.view import Hit, marker, views
+
+SECRET_MARKER = marker("secret")
+_DROPPED = marker("dropped")
+_FINDERS = (numbers.find, addresses.find, credentials.find, labelled.find)
+# Of two detectors that claim the same text, the one that says more names the marker.
+_VAGUE = {"bearer": 1, "url_password": 1, "secret": 2, "custom": 3}
+_MAX_PASSES = 5
+_SHORT = 64
+_MAX_REMEMBERED = 4096
+
+
+class Redactor:
+    def __init__(self, settings: Settings) -> None:
+        self._on = frozenset(DETECTORS) - settings.redact_off
+        self._patterns = settings.redact_patterns
+        self._function = settings.redactor
+        # Names and keys come again and again. Only text without a hit is kept, never a secret.
+        self._clean: set[str] = set()
+
+    def text(self, text: str) -> str:
+        """The text with a marker in place of each secret. Thread-safe, and never raises."""
+        try:
+            if len(text) > _SHORT or text not in self._clean:
+                text = self._redact(text)
+        except Exception as error:
+            guard.report(error)
+            return _DROPPED
+        if self._function is None:
+            return text
+        try:
+            result: object = self._function(text)
+        except Exception as error:
+            problem = f"raised {type(error).__name__}"  # Its message may quote the value.
+        else:
+            if isinstance(result, str):
+                return result
+            problem = f"returned {type(result).__name__}, not str"
+        guard.warn_once(f"the redactor function {problem}, so the value was dropped")
+        return _DROPPED
+
+    def hides(self, key: str) -> bool:
+        """Whether the whole value under this key of a dict is a secret."""
+        return "secret" in self._on and labelled.is_secret_key(key)
+
+    def _redact(self, text: str) -> str:
+        hits = self._detect(text)
+        for pattern in self._patterns:
+            hits += [(*match.span(), "custom") for match in pattern.finditer(text) if match[0]]
+        if not hits:
+            if len(text) <= _SHORT:
+                if len(self._clean) >= _MAX_REMEMBERED:
+                    self._clean.clear()
+                self._clean.add(text)
+            return text
+        # Removing one secret can lay bare another that was glued to it. Text built to need
+        # pass after pass would take quadratic time, so that is dropped.
+        for _ in range(_MAX_PASSES):
+            text = _replace(text, hits)
+            if not (hits := self._detect(text)):
+                return text
+        return _DROPPED
+
+    def _detect(self, text: str) -> list[Hit]:
+        hits = []
+        for view in views(text):
+            for find in _FINDERS:
+                for start, end, name in find(view):
+                    if name in self._on:
+                        hits.append((view.source(start), view.source(end), name))
+        return hits
+
+
+def _replace(text: str, hits: list[Hit]) -> str:
+    """Hits that overlap become one marker, so no part of either is left."""
+    parts = []
+    done = 0
+    for start, end, name in sorted(hits, key=lambda hit: (hit[0], -hit[1], _VAGUE.get(hit[2], 0))):
+        if start >= done:
+            parts += (text[done:start], marker(name))
+        done = max(done, end)
+    return "".join(parts) + text[done:]

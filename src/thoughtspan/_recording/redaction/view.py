@@ -1,0 +1,107 @@
+"""Text as the detectors read it: escapes undone, look-alike characters folded, markers masked.
+
+Detectors stay fast by two habits. Each pattern that scans a whole text starts with a literal,
+which `re` finds many times faster than a character class, and looks behind from there. And all
+work at a candidate is either bounded or consumes what it read, which keeps time linear.
+
+Only single characters repeat possessively: before Python 3.11.5 that is faulty on groups.
+"""
+
+import re
+import string
+from bisect import bisect_right
+from collections.abc import Callable
+
+from thoughtspan._model.settings import DETECTORS
+
+Hit = tuple[int, int, str]  # Start, end, detector.
+MASK = "\x01"
+
+_MARKER = re.compile(rf"\[REDACTED:(?:{'|'.join(DETECTORS)}|custom|dropped)\]")
+# Runs of escapes of one width. Each level of JSON in JSON doubles the backslash.
+_BACKSLASHED = re.compile(
+    r"\\(\\{0,7}+)(?:u[0-9a-fA-F]{4}(?:\\\1u[0-9a-fA-F]{4}){0,255}"
+    r"|x[0-9a-f]{2}(?:\\\1x[0-9a-f]{2}){0,255})"
+)
+_PERCENT = re.compile(r"%[0-9A-Fa-f]{2}(?:%[0-9A-Fa-f]{2}){0,255}")
+_LOOK_ALIKES = [(space, " ") for space in "\xa0\u2007\u2009\u202f\u3000"] + [
+    (dash, "-") for dash in "\u2010\u2011\u2012\u2013\u2212"
+]
+# Not the comma or semicolon: they are all over Chinese prose, and no secret needs them.
+_FULL_WIDTH = re.compile("[\uff02-\uff0b\uff0d-\uff1a\uff1c-\uff1e\uff20-\uff5e]")
+_WORD = (string.ascii_letters + string.digits + "_-").encode()
+_RUNS = bytes(ord("w") if byte in _WORD else ord(" ") for byte in range(256))
+
+
+def marker(name: str) -> str:
+    return f"[REDACTED:{name}]"
+
+
+class View:
+    """`text`, and at the same positions `lower`: lower-case ASCII, with `?` for the rest."""
+
+    __slots__ = ("_shifts", "data", "lower", "text")
+
+    def __init__(self, text: str, shifts: list[list[tuple[int, int, int]]]) -> None:
+        if not text.isascii():
+            for odd, plain in _LOOK_ALIKES:
+                if odd in text:
+                    text = text.replace(odd, plain)
+            if b"\xff" in text.encode("utf-16-le", "replace"):  # Far cheaper than the pattern.
+                text = _FULL_WIDTH.sub(lambda match: chr(ord(match[0]) - 0xFEE0), text)
+        self.text = text
+        self.data = text.encode("ascii", "replace")
+        self.lower = self.data.lower()
+        self._shifts = shifts
+
+    def has_long_word(self, length: int) -> bool:
+        return len(self.data) >= length and b"w" * length in self.data.translate(_RUNS)
+
+    def source(self, position: int) -> int:
+        """Where a position of this view lies in the text that it was made from."""
+        for shifts in self._shifts:
+            here, there, width = shifts[bisect_right(shifts, position, key=lambda s: s[0]) - 1]
+            position = there + (position - here) * width
+        return position
+
+
+def views(text: str) -> list[View]:
+    shifts = []
+    if "[" in text:
+        text = _MARKER.sub(lambda match: MASK * len(match[0]), text)
+    if "\\" in text:
+        text, shift = _decode(text, _BACKSLASHED, _unescape)
+        shifts.append(shift)
+        text = text.replace("\\n", "\n\n").replace("\\r", "\n\n").replace("\\t", "\t\t")
+    found = [View(text, shifts)]
+    # Both readings count: `%26` separates the fields of a nested URL, but not within a password.
+    if "%" in text and _PERCENT.search(text):
+        text, shift = _decode(text, _PERCENT, _unquote)
+        found.append(View(text, [shift, *shifts]))
+    return found
+
+
+def _unescape(match: re.Match[str]) -> str:
+    text = match[0].replace("\\" + match[1], "\\").encode().decode("unicode_escape")
+    # An escaped quote does not end a string.
+    return text.replace('"', "?").replace("'", "?").replace("\\", "?")
+
+
+def _unquote(match: re.Match[str]) -> str:
+    return bytes.fromhex(match[0].replace("%", "")).decode("ascii", "replace")
+
+
+def _decode(
+    text: str, escapes: re.Pattern[str], decode: Callable[[re.Match[str]], str]
+) -> tuple[str, list[tuple[int, int, int]]]:
+    """Also each stretch's start in the result and in `text`, and the width of its characters."""
+    shifts = [(0, 0, 1)]
+
+    def replace(match: re.Match[str]) -> str:
+        plain = decode(match)
+        start, end = match.span()
+        here = shifts[-1][0] + start - shifts[-1][1]
+        shifts.extend(((here, start, (end - start) // len(plain)), (here + len(plain), end, 1)))
+        return plain
+
+    return escapes.sub(replace, text), shifts
