@@ -1,0 +1,69 @@
+# The default collector: OTLP in, traces to Jaeger, metrics for Prometheus to scrape.
+#
+#   otelcol-contrib --config collector-config/collector.yaml
+#
+# A further --config file is merged over this one: its maps add keys and its lists replace.
+# Every address is a variable. In a container, set those that listen to 0.0.0.0:PORT.
+
+receivers:
+  otlp:
+    protocols:
+      grpc:
+        endpoint: ${env:COLLECTOR_OTLP_GRPC:-127.0.0.1:4317}
+        # As much as OTLP/HTTP takes. A sender does not retry a batch that was too large.
+        max_recv_msg_size_mib: 20
+      http:
+        endpoint: ${env:COLLECTOR_OTLP_HTTP:-127.0.0.1:4318}
+
+processors:
+  # Over the limit, senders are told to try again.
+  memory_limiter:
+    check_interval: 1s
+    limit_mib: ${env:COLLECTOR_MEMORY_MIB:-512}
+
+exporters:
+  # Named for its role, so that a profile for another backend changes only the endpoint.
+  otlp_grpc/traces:
+    endpoint: ${env:JAEGER_OTLP_GRPC:-127.0.0.1:14317}
+    tls:
+      insecure: true
+    sending_queue:
+      # Spans with content vary a thousandfold in size, so a count of spans bounds nothing.
+      # A batch stays under the 4 MiB that a gRPC server takes by default.
+      sizer: bytes
+      queue_size: 200000000
+      batch:
+        sizer: bytes
+        min_size: 500000
+        max_size: 3000000
+        flush_timeout: 200ms
+
+  prometheus:
+    endpoint: ${env:COLLECTOR_PROMETHEUS:-127.0.0.1:8889}
+    # Only this format carries exemplars, which lead from a metric to a trace.
+    enable_open_metrics: true
+
+extensions:
+  health_check:
+    endpoint: ${env:COLLECTOR_HEALTH:-127.0.0.1:13133}
+
+service:
+  extensions: [health_check]
+  pipelines:
+    traces:
+      receivers: [otlp]
+      processors: [memory_limiter]
+      exporters: [otlp_grpc/traces]
+    metrics:
+      receivers: [otlp]
+      processors: [memory_limiter]
+      exporters: [prometheus]
+  telemetry:
+    metrics:
+      # The collector's own counts of refused, queued and dropped spans.
+      readers:
+        - pull:
+            exporter:
+              prometheus:
+                host: ${env:COLLECTOR_TELEMETRY_HOST:-127.0.0.1}
+                port: ${env:COLLECTOR_TELEMETRY_PORT:-8888}

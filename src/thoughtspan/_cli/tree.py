@@ -1,0 +1,215 @@
+"""Draws runs in the terminal. Needs rich."""
+
+import io
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import PurePath
+
+from rich.console import Console
+from rich.text import Text
+
+from thoughtspan._model import names
+from thoughtspan._model.run import Run, Step
+from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
+from thoughtspan._reading import content
+from thoughtspan._reading.thoughts import Thought, thoughts_of
+
+MAX_DEPTH = 12
+MAX_LINES = 4
+_MAX_WIDTH = 120
+# Red is kept for failure. Each type's colour, and the word that introduces its content.
+_LOOK = {
+    ThoughtType.INITIAL_PROMPT: ("bold blue", "asked"),
+    ThoughtType.TURN: ("dim", ""),
+    ThoughtType.STEP: ("blue", "output"),
+    ThoughtType.PLANNING: ("magenta", "plan"),
+    ThoughtType.REFLECTION: ("magenta", "review"),
+    ThoughtType.HANDOFF: ("bold blue", "handoff"),
+    ThoughtType.LLM_THINKING: ("magenta", "thought"),
+    ThoughtType.TOOL_SELECTION: ("magenta", "chose"),
+    ThoughtType.FINAL_ANSWER: ("bold green", "answer"),
+    ThoughtType.TOOL_CALL: ("cyan", "given"),
+    ThoughtType.TOOL_OUTPUT: ("cyan", "returned"),
+    ThoughtType.RETRIEVAL: ("cyan", "searched"),
+    ThoughtType.MEMORY: ("cyan", "memory"),
+    ThoughtType.ERROR: ("red", "error"),
+}
+_STATUS_STYLE = {Status.COMPLETED: "green", Status.FAILED: "bold red"}
+# Terminal controls, the marks that reorder text, and surrogates, which cannot be written.
+_UNSAFE = re.compile(r"[\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # For `main` to handle; rich would exit with 1.
+
+
+def print_runs(runs: Iterable[Run]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    console = _Console()
+    for number, run in enumerate(runs):
+        lines = [Text()] * bool(number) + [*_header(run), Text(), *_tree(run, console)]
+        console.print(Text("\n").join(lines), soft_wrap=True)
+
+
+def as_text(recorded: str) -> str:
+    """One line that a terminal can only display."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], " ".join(recorded.split()))
+
+
+def _header(run: Run) -> Iterator[Text]:
+    services = ", ".join(dict.fromkeys(s.span.service for s in run.steps if s.span.service))
+    started = datetime.fromtimestamp(run.start // 10**9, UTC)
+    yield Text.assemble(
+        (f"Run {run.id}", "bold"), (as_text(services) and f" · {as_text(services)}")
+    ).append(f" · {started:%Y-%m-%d %H:%M:%S} UTC", "dim")
+    status = run.status or "unfinished"
+    steps = f"{len(run.steps):,} step{'s' * (len(run.steps) != 1)}"
+    line = Text.assemble(
+        (status, _STATUS_STYLE.get(run.status or Status.WAITING, "yellow")),
+        f" · {_duration(run.duration)} · {steps}",
+    )
+    if failed := sum(step.is_error_origin for step in run.steps):
+        line.append(" · ").append(f"{failed:,} failed", "red")
+    yield line.append(f" · tokens {_tokens(run) or 'unknown'}")
+    if run.status is None:
+        yield Text("Its outermost step is missing: it is still running, or was killed.", "yellow")
+    earlier = {link.trace_id for root in run.roots for link in root.span.links} - {run.id}
+    for trace_id in sorted(earlier):
+        yield Text(f"Continues run {trace_id}")
+
+
+def _tree(run: Run, console: Console) -> Iterator[Text]:
+    width = min(console.width, _MAX_WIDTH)
+    derived: dict[Step, list[Thought]] = defaultdict(list)
+    for thought in thoughts_of(run):
+        if thought.id != thought.step.id:
+            derived[thought.step].append(thought)
+    parallel = {step for parent in run.steps for step in _overlapping(parent.children)}
+
+    # An item is a step, or what a step with children ended on; then its guide and its depth.
+    pending: list[tuple[Step | Thought, str, str, int]] = [(r, "", "", 0) for r in run.roots[::-1]]
+    while pending:
+        item, branch, below, depth = pending.pop()
+        if isinstance(item, Thought):
+            yield from _wrap(console, width, branch, below, _derived_detail(item))
+            continue
+        notes = ["parallel"] * (item in parallel) + [f"depth {depth}"] * (depth > MAX_DEPTH)
+        yield from _row(console, width, branch, below, item, notes)
+        thinking = [t for t in derived[item] if t.type is ThoughtType.LLM_THINKING]
+        endings = [t for t in derived[item] if t not in thinking and _says_more(t)]
+        details = [*map(_derived_detail, thinking), *_own_detail(item)]
+        inside: list[Step | Thought] = [*item.children, *endings] if item.children else []
+        if not inside:
+            details += map(_derived_detail, endings)
+        guide = below + ("│  " if inside else "   ")
+        for detail in details:
+            yield from _wrap(console, width, guide, guide, detail)
+        # Past the limit, indenting further would leave no room for the text.
+        stem = below[: 3 * (MAX_DEPTH - 1)]
+        for child in reversed(inside):
+            fork, rest = ("└─ ", "   ") if child is inside[-1] else ("├─ ", "│  ")
+            pending.append((child, stem + fork, stem + rest, depth + 1))
+
+
+def _overlapping(siblings: list[Step]) -> Iterator[Step]:
+    latest = None
+    for step in siblings:
+        if latest and step.span.start < latest.span.end:
+            yield from (latest, step)
+        if not latest or step.span.end > latest.span.end:
+            latest = step
+
+
+def _row(
+    console: Console, width: int, branch: str, below: str, step: Step, notes: list[str]
+) -> Iterator[Text]:
+    style = "bold red" if step.status is Status.FAILED else _LOOK[step.type][0]
+    title = Text.assemble((as_text(step.name), style))
+    # The other types only repeat the first word of the name.
+    if step.type not in (ThoughtType.TURN, ThoughtType.STEP, ThoughtType.RETRIEVAL):
+        notes = [step.type, *notes]
+    if step.attributes.get(names.CACHED) is True:
+        notes.append("cached")
+    if notes:
+        title.append(" · " + " · ".join(notes), "dim")
+    if repeat := step.count(names.REPEAT):
+        title.append(f" · repeat {repeat}", "yellow")
+    if step.status is not Status.COMPLETED:
+        title.append(f" · {step.status}", _STATUS_STYLE.get(step.status, "yellow"))
+    # A turn's tokens are those of the one call in it.
+    tokens = "" if step.type in (ThoughtType.TURN, ThoughtType.STEP) else _tokens(step)
+    figures = (
+        f"  {tokens}{_duration(step.duration):>9}" if tokens else f"  {_duration(step.duration)}"
+    )
+    first, *rest = _wrap(console, width - len(figures), branch, below, title)
+    yield first.append(" " * (width - first.cell_len - len(figures)) + figures, "dim")
+    yield from rest
+
+
+def _own_detail(step: Step) -> Iterator[Text]:
+    text, handoff = content.describe(step), content.handoff(step)
+    style, label = _LOOK[step.type]
+    if text and text != handoff:
+        yield _labelled(label, style, text)
+    if handoff:
+        yield _labelled("handoff", _LOOK[ThoughtType.HANDOFF][0], handoff)
+    # The summary would only repeat the rows below, the status, or a tool's name or result.
+    quiet = step.children or step.status is not Status.COMPLETED or step.operation == Operation.TOOL
+    if not (text or handoff or quiet) and (summary := step.text(names.SUMMARY)):
+        yield Text(as_text(summary))
+
+
+def _says_more(thought: Thought) -> bool:
+    """With content off, an output or an answer has only its step's summary."""
+    if thought.type is ThoughtType.TOOL_OUTPUT:
+        return bool(content.result(thought.step)) and not content.handoff(thought.step)
+    return thought.type is ThoughtType.ERROR or bool(content.answer(thought.step))
+
+
+def _derived_detail(thought: Thought) -> Text:
+    style, label = _LOOK[thought.type]
+    detail = _labelled(label, style, thought.content)
+    if thought.type is ThoughtType.ERROR:
+        detail.stylize(style)
+        file, line = thought.step.text(names.CODE_FILE), thought.step.count(names.CODE_LINE)
+        if file and line:
+            detail.append(f" ({as_text(PurePath(file).name)}:{line})", "dim")
+    return detail
+
+
+def _labelled(label: str, style: str, text: str) -> Text:
+    return Text.assemble((label and f"{label}: ", style.removeprefix("bold ")), as_text(text))
+
+
+def _wrap(console: Console, width: int, first: str, rest: str, text: Text) -> Iterator[Text]:
+    """Up to MAX_LINES lines, each after its guide; the later ones hang."""
+    room = max(width - len(first) - 2, 16)
+    lines = [text]
+    if text.cell_len > room + 2:
+        lines = list(text[: (MAX_LINES + 1) * (room + 1)].wrap(console, room, overflow="fold"))
+    for number, line in enumerate(lines[:MAX_LINES]):
+        line.rstrip()
+        if number == MAX_LINES - 1 and len(lines) > MAX_LINES:
+            line.truncate(room - 1)
+            line.append("…")
+        yield Text.assemble((f"{rest}  " if number else first, "dim"), line)
+
+
+def _tokens(counted: Run | Step) -> str:
+    counts = {"in": counted.input_tokens, "out": counted.output_tokens}
+    return ", ".join(f"{count:,} {way}" for way, count in counts.items() if count is not None)
+
+
+def _duration(nanoseconds: int) -> str:
+    milliseconds = round(nanoseconds / 10**6)
+    if milliseconds < 1000:
+        return f"{milliseconds} ms" if milliseconds else "<1 ms"
+    if milliseconds < 59_950:
+        return f"{milliseconds / 1000:.1f} s"
+    minutes, seconds = divmod(round(milliseconds / 1000), 60)
+    return f"{minutes}m {seconds:02}s"

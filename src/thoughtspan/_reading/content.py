@@ -1,0 +1,125 @@
+"""What a step read and wrote, as plain text. Each function returns "" if nothing was recorded.
+
+A backend may have cut a value, and another tool may have shaped it otherwise; then it is
+given as it is.
+"""
+
+import json
+from typing import Any
+
+from thoughtspan._model import names
+from thoughtspan._model.run import Step
+from thoughtspan._model.vocabulary import Operation, ThoughtType
+
+
+def describe(step: Step) -> str:
+    """What the step itself was about: the request, the choice, the arguments or the query."""
+    if step.type is ThoughtType.HANDOFF and (passed := handoff(step)):
+        return passed
+    if step.type is ThoughtType.INITIAL_PROMPT:
+        return _said(step, names.INPUT_MESSAGES, "user") or _value(step, names.INPUT)
+    if step.operation == Operation.TOOL:
+        return _arguments(_load(step.attributes.get(names.TOOL_ARGUMENTS)))
+    if step.operation == Operation.RETRIEVAL:
+        documents = _objects(_load(step.attributes.get(names.RETRIEVAL_DOCUMENTS)))
+        found = ", ".join(map(_document, documents)) or _value(step, names.RETRIEVAL_DOCUMENTS)
+        return _lookup(step.text(names.RETRIEVAL_QUERY), found)
+    if step.type is ThoughtType.MEMORY:
+        return _lookup(step.text(names.MEMORY_QUERY), _value(step, names.MEMORY_RECORDS))
+    calls = ", ".join(
+        f"{_plain(call.get('name'))}({_arguments(_load(call.get('arguments')))})"
+        for call in _parts(step, names.OUTPUT_MESSAGES, "tool_call")
+    )
+    return "\n".join(filter(None, [answer(step), calls]))
+
+
+def handoff(step: Step) -> str:
+    """From whom to whom, at every content level, and why. An agent used as a tool is none."""
+    target = step.text(names.TRANSFER_TARGET)
+    if not target or step.text(names.TRANSFER_MODE) == "return_to_caller":
+        return ""
+    passed = f"{step.text(names.HANDOFF_FROM)} → {target}".lstrip()
+    return ": ".join(filter(None, [passed, step.text(names.HANDOFF_REASON)]))
+
+
+def answer(step: Step) -> str:
+    return _said(step, names.OUTPUT_MESSAGES) or _value(step, names.OUTPUT)
+
+
+def reasoning(step: Step) -> str:
+    return _joined(_parts(step, names.OUTPUT_MESSAGES, "reasoning"))
+
+
+def result(step: Step) -> str:
+    return _value(step, names.TOOL_RESULT)
+
+
+def failure(step: Step) -> str:
+    """The error's type and message, which are recorded at every content level."""
+    exceptions = [event.attributes for event in step.span.events if event.name == "exception"]
+    thrown = exceptions[-1] if exceptions else {}
+    kind = step.text(names.ERROR_TYPE) or _plain(thrown.get(names.EXCEPTION_TYPE))
+    message = _plain(thrown.get(names.EXCEPTION_MESSAGE)) or step.span.error_message
+    return message if message.startswith(kind) else ": ".join(filter(None, [kind, message]))
+
+
+def _load(value: Any) -> Any:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
+
+
+def _json(value: Any) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False)
+    except RecursionError:  # It was loaded higher up the stack, just within Python's limit.
+        return "…"
+
+
+def _plain(value: Any) -> str:
+    return "" if value is None else value if isinstance(value, str) else _json(value)
+
+
+def _value(step: Step, name: str) -> str:
+    return _plain(_load(step.attributes.get(name)))
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _parts(step: Step, name: str, kind: str, role: str | None = None) -> list[dict[str, Any]]:
+    """The parts of one kind in the last message, or the last of that role if there is one."""
+    messages = _objects(_load(step.attributes.get(name)))
+    last = ([m for m in messages if m.get("role") == role] or messages)[-1:]
+    return [part for m in last for part in _objects(m.get("parts")) if part.get("type") == kind]
+
+
+def _said(step: Step, name: str, role: str | None = None) -> str:
+    if isinstance(cut := _load(step.attributes.get(name)), str):
+        return cut
+    return _joined(_parts(step, name, "text", role))
+
+
+def _joined(parts: list[dict[str, Any]]) -> str:
+    return "\n".join(_plain(part.get("content")) for part in parts).strip()
+
+
+def _arguments(value: Any) -> str:
+    if not isinstance(value, dict):
+        return _plain(value)
+    return ", ".join(f"{name}={_json(item)}" for name, item in value.items())
+
+
+def _document(document: dict[str, Any]) -> str:
+    name = _plain(document.get("source") or document.get("id"))
+    if isinstance(score := document.get("score"), float):
+        score = float(f"{score:.3g}")
+    facts = {"version": document.get("version"), "score": score}
+    known = ", ".join(f"{key} {_plain(fact)}" for key, fact in facts.items() if fact is not None)
+    return (name or _json(_plain(document.get("content"))[:40])) + (f" ({known})" if known else "")
+
+
+def _lookup(query: str, found: str) -> str:
+    return " → ".join(filter(None, [query, "nothing" if found == "[]" else found]))
