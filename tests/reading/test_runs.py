@@ -113,7 +113,12 @@ def test_the_status_of_a_run():
     assert status(step(1, attributes=waiting), step(2)) == "waiting"
     assert status(step(1, attributes=waiting), step(2, links=(Link(TRACE, sid(1)),))) == "completed"
     # The process was killed, so its outermost step was never exported.
-    assert status(step(2, 1, attributes={names.INDEX: 1})) is None
+    stray = step(5, 99, attributes={names.INDEX: 1} | failed)
+    assert status(stray) is None
+    assert status(step(1), stray) is None
+    assert status(stray, step(8)) is None
+    # Only a span in between was lost.
+    assert status(step(1, at=(0, 9)), stray) == "completed"
 
 
 def test_a_step_of_another_instrumentation_gets_a_type_status_and_origin():

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import PurePath
 
 from rich.console import Console
+from rich.segment import Segments
 from rich.text import Text
 
 from thoughtspan._model import names
@@ -53,7 +54,9 @@ def print_runs(runs: Iterable[Run]) -> None:
     console = _Console()
     for number, run in enumerate(runs):
         lines = [Text()] * bool(number) + [*_header(run), Text(), *_tree(run, console)]
-        console.print(Text("\n").join(lines), soft_wrap=True)
+        # The lines are laid out already; printed as text, rich would do that again.
+        segments = (segment for line in lines for segment in line.render(console, end="\n"))
+        console.print(Segments(segments), crop=False)
 
 
 def as_text(recorded: str) -> str:
@@ -77,7 +80,9 @@ def _header(run: Run) -> Iterator[Text]:
         line.append(" · ").append(f"{failed:,} failed", "red")
     yield line.append(f" · tokens {_tokens(run) or 'unknown'}")
     if run.status is None:
-        yield Text("Its outermost step is missing: it is still running, or was killed.", "yellow")
+        yield Text("Its outermost step is missing: it is still running, or was killed.")
+    if run.roots[0].text(names.SUMMARY) and not any(map(content.is_recorded, run.steps)):
+        yield Text("No content was recorded; THOUGHTSPAN_CONTENT=step turns it on.")
     earlier = {link.trace_id for root in run.roots for link in root.span.links} - {run.id}
     for trace_id in sorted(earlier):
         yield Text(f"Continues run {trace_id}")

@@ -1,4 +1,4 @@
-"""What a step read and wrote, as plain text. Each function returns "" if nothing was recorded.
+"""What a step read and wrote, as plain text, which is empty if nothing was recorded.
 
 A backend may have cut a value, and another tool may have shaped it otherwise; then it is
 given as it is.
@@ -10,6 +10,22 @@ from typing import Any
 from thoughtspan._model import names
 from thoughtspan._model.run import Step
 from thoughtspan._model.vocabulary import Operation, ThoughtType
+
+_ATTRIBUTES = (
+    names.INPUT,
+    names.OUTPUT,
+    names.INPUT_MESSAGES,
+    names.OUTPUT_MESSAGES,
+    names.TOOL_ARGUMENTS,
+    names.TOOL_RESULT,
+    names.RETRIEVAL_QUERY,
+    names.MEMORY_QUERY,
+    names.MEMORY_RECORDS,
+)
+
+
+def is_recorded(step: Step) -> bool:
+    return any(name in step.attributes for name in _ATTRIBUTES)
 
 
 def describe(step: Step) -> str:

@@ -24,6 +24,8 @@ def parse(data: bytes) -> list[Span]:
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
+        if error.end == len(error.object):
+            raise SourceError(f"byte {error.start:,}: it is cut short in a character") from None
         raise SourceError(
             f"byte {error.start:,} is not {error.encoding} text; "
             "expected OTLP JSON, not protobuf or a compressed file"

@@ -91,10 +91,15 @@ def _total(steps: list[Step], total: str) -> int | None:
 
 
 def _status(roots: list[Step]) -> Status | None:
-    if any(root.count(names.INDEX) for root in roots):  # An outermost step has index 0.
+    # An outermost step has index 0. Any other root has lost a span above it, which leaves the
+    # outcome unknown unless it started within the time of the outermost steps.
+    outermost = [root for root in roots if not root.count(names.INDEX)]
+    if not outermost or roots[-1].span.start > max(r.span.start + r.duration for r in outermost):
         return None
-    causes = {cause for root in roots for cause in root.causes}
+    if roots[0].span.start < outermost[0].span.start:
+        return None
+    causes = {cause for root in outermost for cause in root.causes}
     # A pause is over once a later root has resumed it.
-    found = {r.status for r in roots if not (r.status is Status.WAITING and r in causes)}
+    found = {r.status for r in outermost if not (r.status is Status.WAITING and r in causes)}
     worst_first = (Status.FAILED, Status.WAITING, Status.CANCELLED)
     return next((status for status in worst_first if status in found), Status.COMPLETED)
