@@ -1,0 +1,204 @@
+import signal
+import socket
+import sys
+import urllib.request
+
+import pytest
+
+from tests.otlp_sink import GRPC, HTTP, PROTOCOLS, Sink, attributes
+from tests.setup.programs import PRELUDE, RUN, python, run, started, succeed
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("mode", ["down", "silent", "refusing"])
+def test_a_broken_collector_costs_one_line_and_does_not_hold_the_exit(protocol, mode):
+    # Left to itself the SDK would wait ten minutes for a silent one.
+    code = "thoughtspan.init(); count(); [span('a') for _ in range(2000)]; sys.exit(7)"
+    with Sink(protocol, mode) as sink:
+        result = run(
+            python(code),
+            sink,
+            timeout=25,
+            OTEL_EXPORTER_OTLP_TIMEOUT="600",
+            OTEL_EXPORTER_OTLP_ENDPOINT=sink.endpoint.replace(
+                "//", "//me:hunter2@" if protocol == HTTP else "//"
+            ),
+        )
+    assert result.returncode == 7
+    [line] = result.stderr.splitlines()
+    assert f"cannot export to {sink.endpoint} over {protocol}" in line
+    assert "hunter2" not in line
+
+
+def test_metrics_arrive_though_the_trace_receiver_hangs():
+    with Sink(mode="silent") as traces, Sink() as meters:
+        run(
+            python("thoughtspan.init(); span('a'); count()"),
+            traces,
+            OTEL_EXPORTER_OTLP_METRICS_ENDPOINT=meters.endpoint + "/v1/metrics",
+        )
+    assert {metric.name for metric in meters.metrics} == {"things"}
+
+
+OWN = "lambda *_: (print('own'), sys.exit(3))"
+KILLED = -signal.SIGTERM
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "output"),
+    [
+        ("thoughtspan.init()", KILLED, ""),
+        (f"signal.signal(15, {OWN}); thoughtspan.init()", 3, "own\n"),
+        (f"thoughtspan.init(); signal.signal(15, {OWN})", 3, "own\n"),
+        (
+            f"thoughtspan.init()\nif signal.getsignal(15) == signal.SIG_DFL: signal.signal(15, {OWN})",
+            3,
+            "own\n",
+        ),
+        (
+            "thoughtspan.init()\n"
+            "before = signal.signal(15, lambda *a: before(*a) if callable(before) else sys.exit(4))",
+            4,
+            "",
+        ),
+        (
+            "thoughtspan.init()\n"
+            "signal.signal(15, lambda *_: (signal.signal(15, signal.SIG_DFL), os.kill(os.getpid(), 15)))",
+            KILLED,
+            "",
+        ),
+    ],
+    ids=["default", "set before", "set after", "set if free", "chained", "raised again"],
+)
+def test_sigterm_delivers_and_ends_as_it_would_without_us(code, status, output):
+    code += "\nspan('queued'); print('ready', flush=True)\nwhile True: time.sleep(0.05)"
+    with Sink() as sink, started(python(code), sink) as process:
+        assert process.stdout.readline() == "ready\n"
+        process.terminate()
+        assert process.communicate(timeout=60) == (output, "")
+    assert (process.returncode, sink.names) == (status, ["queued"])
+
+
+def test_sigterm_kills_though_the_collector_hangs():
+    code = "thoughtspan.init(); span('a'); signal.raise_signal(15); time.sleep(600)"
+    with Sink(GRPC, "silent") as sink:
+        result = run(python(code), sink, timeout=25, OTEL_EXPORTER_OTLP_TIMEOUT="600")
+    assert result.returncode == KILLED
+
+
+@pytest.mark.parametrize("ending", ["pass", "signal.raise_signal(15)"])
+def test_a_run_that_is_open_at_the_end_arrives_as_cancelled(ending):
+    code = f"""
+        thoughtspan.init()
+        inside = threading.Event()
+        def work():
+            with thoughtspan.step("stuck"):
+                inside.set(); time.sleep(600)
+        threading.Thread(target=work, daemon=True).start()
+        inside.wait()
+        {ending}
+    """
+    with Sink() as sink:
+        assert run(python(code), sink).stderr == ""
+    assert [attributes(span)["thought.status"] for span in sink.spans] == ["cancelled"]
+
+
+def test_init_off_the_main_thread():
+    code = "t = threading.Thread(target=thoughtspan.init); t.start(); t.join(); span('a')"
+    with Sink() as sink:
+        succeed(python(code), sink)
+    assert sink.names == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "method"), [(GRPC, "fork"), (HTTP, "fork"), (HTTP, "spawn"), (HTTP, "forkserver")]
+)
+def test_children_export_their_own_spans_and_counts(protocol, method, tmp_path):
+    (tmp_path / "app.py").write_text(
+        PRELUDE
+        + f"""
+import multiprocessing
+thoughtspan.init()
+def work(name):
+    span(name); count(1)
+if __name__ == "__main__":
+    span("sent"); count(100); thoughtspan.flush(60)
+    span("queued")
+    context = multiprocessing.get_context({method!r})
+    child = context.Process(target=work, args=["process"])
+    child.start(); child.join()
+    with context.Pool(1) as pool:  # Leaving the block terminates the worker.
+        pool.map(work, ["pool"])
+    print(child.exitcode)
+"""
+    )
+    with Sink(protocol) as sink:
+        assert run([sys.executable, "app.py"], sink, cwd=tmp_path).stdout == "0\n"
+    assert sink.names == ["pool", "process", "queued", "sent"]
+    counts = [m.sum.data_points[0].as_int for m in sink.metrics if m.name == "things"]
+    assert sorted(counts) == [1, 1, 100, 100]
+
+
+def test_a_child_that_is_terminated_at_once_dies():
+    code = """
+        import multiprocessing
+        thoughtspan.init()
+        for _ in range(20):
+            child = multiprocessing.get_context("fork").Process(target=time.sleep, args=[30], daemon=True)
+            child.start(); child.terminate(); child.join(20)
+            assert child.exitcode == -15, child.exitcode
+    """
+    with Sink() as sink:
+        result = run(python(code), sink)
+    assert result.returncode == 0, result.stderr
+
+
+APP = """
+def wsgi(environ, start_response):
+    span("request")
+    start_response("200 OK", [])
+    return [b""]
+async def asgi(scope, receive, send):
+    if scope["type"] == "http":
+        span("request")
+        await send({"type": "http.response.start", "status": 200})
+        await send({"type": "http.response.body"})
+"""
+UVICORN = "uvicorn app:asgi --lifespan off --fd {fd}"
+GUNICORN = "gunicorn -w 2 -b fd://{fd}"
+
+
+@pytest.mark.parametrize(
+    ("server", "way", "protocol", "status"),
+    [
+        (UVICORN, "init", GRPC, KILLED),
+        (UVICORN, "run", HTTP, KILLED),
+        (UVICORN + " --workers 2 --timeout-worker-healthcheck 60", "init", HTTP, 0),
+        (UVICORN + " --workers 2 --timeout-worker-healthcheck 60", "run", GRPC, 0),
+        (GUNICORN + " app:wsgi", "run", HTTP, 0),
+        (GUNICORN + " app:wsgi --preload", "init", GRPC, 0),
+        (GUNICORN + " app:asgi --preload -k uvicorn.workers.UvicornWorker", "init", HTTP, 0),
+    ],
+)
+def test_a_servers_queued_spans_arrive_on_sigterm(server, way, protocol, status, tmp_path):
+    pytest.importorskip(server.split()[0])
+    pytest.importorskip("uvicorn")
+    (tmp_path / "app.py").write_text(PRELUDE + "thoughtspan.init()" * (way == "init") + APP)
+    with Sink(protocol) as sink, socket.create_server(("127.0.0.1", 0)) as listener:
+        command = [sys.executable, "-m", *server.format(fd=listener.fileno()).split()]
+        with started(
+            RUN * (way == "run") + command,
+            sink,
+            cwd=tmp_path,
+            pass_fds=[listener.fileno()],
+            HOME=str(tmp_path),
+            XDG_RUNTIME_DIR=str(tmp_path),
+        ) as process:
+            for _ in range(5):
+                url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+                urllib.request.urlopen(url, timeout=60).close()
+            assert sink.names == []
+            process.terminate()
+            _, log = process.communicate(timeout=60)
+    assert (process.returncode, sink.names) == (status, ["request"] * 5), log
+    assert "thoughtspan:" not in log
