@@ -1,0 +1,151 @@
+"""What `thoughtspan doctor` looks at."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Literal
+
+from packaging.requirements import Requirement
+
+from thoughtspan._model import VERSION, settings
+from thoughtspan._setup.environment import Environment
+from thoughtspan._setup.launch import redactor_path
+
+_DISABLED = "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "note", "problem"]
+    text: str
+    remedy: str = ""
+
+
+def examine() -> Iterator[Finding]:
+    environment = Environment()
+    yield from versions()
+    yield from _settings(environment)
+    yield from _launcher(environment)
+    if not environment.disabled:
+        yield from _destinations(environment)
+
+
+def _version(name: str) -> str | None:
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def versions() -> Iterator[Finding]:
+    shown = ("opentelemetry-sdk", "langchain-core", "langgraph")
+    found = [f"{name} {version}" for name in shown if (version := _version(name))]
+    yield Finding(
+        "ok", ", ".join([f"thoughtspan {VERSION}", f"Python {sys.version.split()[0]}", *found])
+    )
+    # OpenTelemetry's packages pin each other, and a partial upgrade breaks them on import.
+    owners, seen = ["thoughtspan"], set()
+    for owner in owners:
+        for wanted in map(Requirement, metadata.requires(owner) or ()):
+            if wanted.marker and not wanted.marker.evaluate({"extra": ""}):
+                continue
+            version = _version(wanted.name)
+            if version is None or not wanted.specifier.contains(version, prereleases=True):
+                need = f"{wanted.name}{wanted.specifier}"
+                yield Finding(
+                    "problem",
+                    f"{owner} needs {need}, but {version or 'none'} is installed",
+                    f'pip install "{need}"',
+                )
+            if version and wanted.name.startswith("opentelemetry") and wanted.name not in seen:
+                seen.add(wanted.name)
+                owners.append(wanted.name)
+
+
+def _settings(environment: Environment) -> Iterator[Finding]:
+    with redactor_path():
+        chosen, _ = settings.load()
+    kept = "every run"
+    if sample := chosen.sample:
+        slow, percent = sample.slow_seconds, sample.share * 100
+        kept = f"failed runs, runs over {slow:g} s and {percent:g}% of the rest"
+    yield Finding("ok", f"content is {chosen.content}; keeping {kept}")
+    values = environment.values
+    if environment.disabled:
+        yield Finding("problem", "OTEL_SDK_DISABLED switches tracing off", "unset it")
+    elif values.get("OTEL_TRACES_EXPORTER") and not environment.targets("traces"):
+        yield Finding("problem", "OTEL_TRACES_EXPORTER is none", "unset it, or set it to otlp")
+    sampler = values.get("OTEL_TRACES_SAMPLER", "")
+    ratio = 0.0 if sampler.endswith("always_off") else 1.0
+    if sampler.endswith("traceidratio"):
+        ratio = float(values.get("OTEL_TRACES_SAMPLER_ARG", 1))
+    if ratio < 1:
+        yield Finding(
+            "note" if ratio else "problem",
+            f"OTEL_TRACES_SAMPLER={sampler} drops runs before they start, failed ones too",
+            "unset it; THOUGHTSPAN_SAMPLE=5% keeps every failure and a share of the rest",
+        )
+    resource = values.get("OTEL_RESOURCE_ATTRIBUTES", "")
+    if "OTEL_SERVICE_NAME" not in values and "service.name" not in resource:
+        yield Finding(
+            "note",
+            "traces are listed under unknown_service, unless the program names itself",
+            "set OTEL_SERVICE_NAME",
+        )
+
+
+def _launcher(environment: Environment) -> Iterator[Finding]:
+    """What would go wrong under `opentelemetry-instrument`."""
+    off = {name.strip() for name in environment.values.get(_DISABLED, "").split(",")}
+    for point in metadata.entry_points(group="opentelemetry_instrumentor"):
+        rival = any(word in point.name.lower() for word in ("langchain", "langgraph"))
+        if rival and not off & {point.name, "*"}:
+            package = point.dist.name if point.dist else point.value
+            yield Finding(
+                "problem",
+                f"{package} also instruments LangChain; with both on, each step appears twice",
+                f"pip uninstall {package}, or add {point.name} to {_DISABLED}",
+            )
+    if off & {"thoughtspan", "*"}:
+        yield Finding(
+            "note",
+            f"{_DISABLED} keeps `opentelemetry-instrument` from loading thoughtspan",
+            "take it out of the list, or use `thoughtspan run`",
+        )
+    if not metadata.entry_points(group="opentelemetry_configurator"):
+        yield Finding(
+            "note",
+            "`opentelemetry-instrument` would export nothing, since no distro is installed",
+            "pip install opentelemetry-distro, or use `thoughtspan run`",
+        )
+
+
+def _destinations(environment: Environment) -> Iterator[Finding]:
+    try:
+        with environment.corrected():
+            from thoughtspan._recording.export_sender import NO_ROUTE
+            from thoughtspan._setup import probe
+    except ImportError as error:
+        yield Finding(
+            "problem",
+            f"OpenTelemetry does not import: {error}",
+            "pip install --upgrade opentelemetry-sdk opentelemetry-exporter-otlp",
+        )
+        return
+    broken = set()
+    for target in environment.targets("traces") + environment.targets("metrics"):
+        if target.place in broken:
+            continue
+        reason = probe.refusal(environment, target) if target.endpoint else None
+        if reason is None:
+            yield Finding("ok", f"{target.signal} go to {target.place}")
+        elif target.signal == "metrics" and reason in NO_ROUTE:
+            yield Finding(
+                "note",
+                f"{target.place} takes no metrics, which is normal for Jaeger or Tempo",
+                "set OTEL_METRICS_EXPORTER=none, or send them to a collector",
+            )
+        else:
+            broken.add(target.place)
+            yield Finding("problem", *probe.diagnosis(environment, target, reason))

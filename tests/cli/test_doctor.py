@@ -1,0 +1,141 @@
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from importlib import metadata
+
+import pytest
+
+from tests.otlp_sink import GRPC, HTTP, PROTOCOLS, Sink
+from thoughtspan._cli import main
+from thoughtspan._setup import probe
+
+
+@pytest.fixture
+def doctor(monkeypatch, capsys):
+    def run(sink, **variables):
+        if sink.mode != "ok" or variables.get("OTEL_EXPORTER_OTLP_PROTOCOL"):
+            monkeypatch.setattr(probe, "_SECONDS", 0.7)  # Too short for the SDK to retry.
+        for name, value in {**sink.env, **variables}.items():
+            monkeypatch.setenv(name, value)
+        code = main(["doctor"])
+        return code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    def package(name, version, entry_points=""):
+        home = tmp_path / f"{name.replace('-', '_')}-{version}.dist-info"
+        home.mkdir()
+        (home / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+        (home / "entry_points.txt").write_text(entry_points)
+        monkeypatch.syspath_prepend(tmp_path)
+
+    return package
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_healthy(doctor, protocol):
+    with Sink(protocol) as sink:
+        code, output = doctor(sink, THOUGHTSPAN_SAMPLE="5%,30s")
+    assert code == 0, output
+    assert f"traces go to {sink.endpoint} over {protocol}" in output
+    assert "runs over 30 s and 5% of the rest" in output
+    assert [signal for signal, _ in sink.attempts] == ["traces", "metrics"]
+    assert sink.spans == []
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_no_metrics_is_no_problem(doctor, protocol):
+    with Sink(protocol, metrics=False) as sink:
+        code, output = doctor(sink)
+    assert (code, "takes no metrics" in output) == (0, True)
+
+
+@pytest.mark.parametrize(("spoken", "chosen"), [(GRPC, HTTP), (HTTP, GRPC)])
+def test_the_other_protocols_port(doctor, spoken, chosen):
+    with Sink(spoken) as sink:
+        code, output = doctor(sink, OTEL_EXPORTER_OTLP_PROTOCOL=chosen)
+    assert code == 1
+    assert f"set OTEL_EXPORTER_OTLP_PROTOCOL={spoken}" in output
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize(
+    ("mode", "message"),
+    [
+        ("down", "start a collector"),
+        ("silent", "does not take OTLP"),
+        ("refusing", "does not take"),
+    ],
+)
+def test_a_broken_receiver(doctor, protocol, mode, message, caplog):
+    with Sink(protocol, mode) as sink:
+        code, output = doctor(
+            sink, OTEL_EXPORTER_OTLP_ENDPOINT=sink.endpoint + "/" * (protocol == HTTP)
+        )
+    assert (code, output.count("problem"), message in output) == (1, 1, True), output
+    assert caplog.messages == []
+
+
+def test_a_traces_endpoint_without_its_path_and_with_a_password(doctor):
+    with Sink() as sink:
+        address = sink.endpoint.replace("//", "//me:hunter2@") + "/?key=hunter2"
+        code, output = doctor(sink, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=address)
+    assert (code, "check the path" in output, "hunter2" in output) == (1, True, False)
+
+
+@pytest.mark.parametrize(("status", "message"), [(200, "a web page"), (401, "OTLP_HEADERS")])
+def test_a_web_server_that_is_no_receiver(doctor, status, message):
+    class Page(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.send_response(status)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Page) as server, Sink(mode="down") as sink:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        code, output = doctor(sink, OTEL_EXPORTER_OTLP_ENDPOINT=address)
+        server.shutdown()
+    assert (code, message in output) == (1, True), output
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "expected"),
+    [
+        ("OTEL_SDK_DISABLED", "true", 1),
+        ("OTEL_TRACES_EXPORTER", "none", 1),
+        ("OTEL_TRACES_SAMPLER", "always_off", 1),
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "udp", 2),
+        ("THOUGHTSPAN_SAMPLE", "most", 2),
+    ],
+)
+def test_settings(doctor, name, value, expected):
+    with Sink() as sink:
+        code, output = doctor(sink, **{name: value})
+    assert (code, name in output) == (expected, True)
+
+
+def test_a_rival_instrumentor(doctor, install):
+    install("rival-tracer", "1.0", "[opentelemetry_instrumentor]\nlangchain = rival:Tracer\n")
+    with Sink() as sink:
+        code, output = doctor(sink)
+        assert (code, "pip uninstall rival-tracer" in output) == (1, True)
+        assert doctor(sink, OTEL_PYTHON_DISABLED_INSTRUMENTATIONS="a, langchain")[0] == 0
+
+
+@pytest.mark.parametrize("name", ["langchain-core", "opentelemetry-proto"])
+def test_an_old_package(doctor, install, name):
+    install(name, "0.1.0")
+    with Sink() as sink:
+        code, output = doctor(sink)
+    assert (code, f'pip install "{name}' in output) == (1, True)
+
+
+def test_no_distro(doctor, install):
+    if metadata.entry_points(group="opentelemetry_configurator"):
+        install("opentelemetry-distro", "0.0")  # Hides the real one and its entry points.
+    with Sink() as sink:
+        code, output = doctor(sink)
+    assert (code, "pip install opentelemetry-distro" in output) == (0, True)
