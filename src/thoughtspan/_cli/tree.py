@@ -159,7 +159,8 @@ def _row(
 def _own_detail(step: Step) -> Iterator[Text]:
     text, handoff = content.describe(step), content.handoff(step)
     style, label = _LOOK[step.type]
-    if text and text != handoff:
+    said_inside = step.children and text == content.describe(step.children[-1])
+    if text and text != handoff and not (said_inside and not step.operation):
         yield _labelled(label, style, text)
     if handoff:
         yield _labelled("handoff", _LOOK[ThoughtType.HANDOFF][0], handoff)

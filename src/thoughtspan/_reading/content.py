@@ -59,7 +59,16 @@ def handoff(step: Step) -> str:
 
 
 def answer(step: Step) -> str:
-    return _said(step, names.OUTPUT_MESSAGES) or _value(step, names.OUTPUT)
+    return _said(step, names.OUTPUT_MESSAGES) or _update(step)
+
+
+def _update(step: Step) -> str:
+    """A node that only added one message has said its text."""
+    match _load(step.attributes.get(names.OUTPUT)):
+        case {"messages": [{"content": str(text)}], **rest} if not rest:
+            return text
+        case other:
+            return _plain(other)
 
 
 def reasoning(step: Step) -> str:

@@ -1,0 +1,49 @@
+"""See what an AI agent did and why, as OpenTelemetry traces. Importing this starts nothing."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from thoughtspan._model import VERSION as __version__
+
+if TYPE_CHECKING:
+    from thoughtspan._recording.annotations import attributes
+    from thoughtspan._recording.decorator import step
+    from thoughtspan._recording.handle import StepHandle, current_step
+    from thoughtspan._recording.sampling import RunSampler
+    from thoughtspan._setup.instrumentor import ThoughtspanInstrumentor
+    from thoughtspan._setup.pipeline import flush, init
+
+__all__ = [
+    "RunSampler",
+    "StepHandle",
+    "ThoughtspanInstrumentor",
+    "__version__",
+    "attributes",
+    "current_step",
+    "flush",
+    "init",
+    "step",
+]
+
+# Loaded on first use: the SDK takes a fifth of a second to import, and most commands need none.
+_HOMES = {
+    "RunSampler": "_recording.sampling",
+    "StepHandle": "_recording.handle",
+    "ThoughtspanInstrumentor": "_setup.instrumentor",
+    "attributes": "_recording.annotations",
+    "current_step": "_recording.handle",
+    "flush": "_setup.pipeline",
+    "init": "_setup.pipeline",
+    "step": "_recording.decorator",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'thoughtspan' has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"thoughtspan.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,5 @@
+import sys
+
+from thoughtspan._cli import main
+
+sys.exit(main())

@@ -1,0 +1,38 @@
+"""The `thoughtspan` command. Each subcommand is a module with `configure` and `execute`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from thoughtspan._cli import demo, doctor, run, show
+from thoughtspan._cli.errors import CommandError
+from thoughtspan._model import VERSION
+
+_COMMANDS = {"demo": demo, "run": run, "show": show, "doctor": doctor}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="thoughtspan", description="See what an AI agent did and why."
+    )
+    parser.add_argument("--version", action="version", version=f"thoughtspan {VERSION}")
+    subparsers = parser.add_subparsers(dest="subcommand", required=True)
+    for name, module in _COMMANDS.items():
+        module.configure(
+            subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
+        )
+    args = parser.parse_args(argv)
+    try:
+        code: int = _COMMANDS[args.subcommand].execute(args)
+        sys.stdout.flush()
+    except CommandError as error:
+        print(f"thoughtspan: {error}", file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        # The reader left, as `head` does. Without this Python complains again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    return code

@@ -1,0 +1,1 @@
+"""The demo: real LangGraph agents on a scripted model."""

@@ -1,0 +1,225 @@
+"""Chain runs: graphs, agents, their nodes, and the wrappers between them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from thoughtspan._frameworks.langchain import handoffs, internals, pauses, roles, state, tools, tree
+from thoughtspan._frameworks.langchain.roles import Program, Role
+from thoughtspan._frameworks.langchain.tree import Node
+from thoughtspan._frameworks.langchain.turns import MODEL_NODES, ExecutorTurns, GraphTurns
+from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
+from thoughtspan._recording.guard import guarded
+from thoughtspan._recording.recorder import Recorder
+from thoughtspan._recording.steps import FlowStep, NodeStep, Step, current_step
+
+_FRAMEWORK_METADATA = ("ls_", "lc_", "langgraph_", "checkpoint_", "thought.", "thread_id", "_")
+_OUT_OF_STEPS = "Sorry, need more steps to process this request."
+
+
+def start(
+    node: Node,
+    recorder: Recorder,
+    inputs: Any,
+    metadata: Mapping[str, Any],
+    run_type: str | None,
+    owner: Any,
+    *,
+    outermost: bool,
+) -> None:
+    parent = node.parent
+    if parent is not None and node.in_graph:
+        node.runnable = internals.node_runnable(parent.graph, node.name, owner)
+        node.is_router = node.runnable is None and internals.is_router(owner, parent.runnable)
+    in_agent = parent is not None and parent.is_agent
+    if in_agent:
+        node.may_answer = node.name in MODEL_NODES
+    chain = roles.Chain(
+        program=internals.program(owner),
+        users_node=not in_agent and internals.is_users(node.runnable),
+        outermost=outermost,
+        run_type=run_type,
+        declared=node.declared(metadata),
+    )
+    role = roles.role(chain)
+    if role is Role.STEP:
+        name = roles.given_name(node.name) if node.runnable is None else node.name
+        function = internals.function(owner if node.runnable is None else node.runnable)
+        name = name or str(chain.declared)
+        node.become(
+            NodeStep(recorder, node.context, name, declared=chain.declared, function=function)
+        )
+        if node.step is not None and node.step.wants_content:
+            node.history = guarded(state.history)(inputs) or ()
+    elif role is not Role.WRAPPER:
+        step = _start_flow(node, recorder, chain, role, owner, inputs, metadata)
+        _record_request(step, inputs)
+        if step.wants_content and parent is None:
+            step.described(_own(metadata))
+
+
+def _own(metadata: Mapping[Any, Any]) -> dict[Any, Any]:
+    return {
+        key: value
+        for key, value in metadata.items()
+        if not (isinstance(key, str) and key.startswith(_FRAMEWORK_METADATA))
+    }
+
+
+def _start_flow(
+    node: Node,
+    recorder: Recorder,
+    chain: roles.Chain,
+    role: Role,
+    owner: Any,
+    inputs: Any,
+    metadata: Mapping[str, Any],
+) -> FlowStep:
+    parent = node.parent
+    # A subgraph is better known by its node's name than by none.
+    place = parent.name if parent and parent.runnable is not None and parent.step is None else None
+    if parent is not None and parent.turns is not None:
+        place = None
+    pause = None
+    if chain.program in (Program.GRAPH, Program.AGENT_GRAPH):
+        node.graph = owner
+        if not node.in_graph and (thread := metadata.get("thread_id")) is not None:
+            node.thread = (node.name, str(thread))
+            pause = pauses.recall(node.thread)
+            pause = pause if inputs is None or internals.is_command(inputs) else None
+    step = FlowStep(
+        recorder,
+        node.context,
+        Operation.AGENT if role is Role.AGENT else Operation.WORKFLOW,
+        roles.given_name(node.name) or place,
+        declared=chain.declared,
+        node=place,
+        resumes=[pause.run] if pause else (),
+        function=internals.function(owner),
+    )
+    node.become(step)
+    if pause:
+        step.scope.ask(pause.requests)
+    node.is_agent = role is Role.AGENT
+    node.may_answer = False
+    if chain.program is Program.EXECUTOR:
+        node.turns = ExecutorTurns(step, owner)
+    else:
+        node.turns = GraphTurns(step) if node.is_agent else None
+    return step
+
+
+@guarded
+def _record_request(step: Step | None, inputs: Any) -> None:
+    if inputs is None or not isinstance(step, FlowStep) or not step.wants_content:
+        return
+    # A streamed chain starts with this placeholder, and gives its input at the end.
+    if not (type(inputs) is dict and len(inputs) == 1 and _is_blank(inputs.get("input"))):
+        request, rest = state.request(inputs)
+        if request is not None:
+            step.asked(request)
+        step.read(rest)
+
+
+def _is_blank(value: Any) -> bool:
+    return type(value) is str and not value
+
+
+def end(node: Node, outputs: Any, inputs: Any, *, cut_short: bool) -> None:
+    step = node.step
+    if cut_short:
+        error(node, GeneratorExit(), inputs)
+        return
+    _record_request(step, inputs)
+    _read_outputs(node, outputs)
+    if step is None:
+        return
+    if node.is_agent and node.turns is not None:
+        node.turns.settle()
+        if node.turns.limit:
+            step.fail(None, "iteration_limit", node.turns.limit)
+            return
+    if node.paused or internals.stopped_at_breakpoint(node.graph_loop):
+        _wait(node, step)
+    else:
+        step.end()
+
+
+@guarded
+def _read_outputs(node: Node, outputs: Any) -> None:
+    step = node.step
+    if node.is_router:
+        handoffs.by_router(node, outputs)
+    elif node.runnable is not None:
+        tools.record_refusals(node, outputs)
+        if node.turns is not None:
+            node.turns.limit = _limit(node, outputs) or node.turns.limit
+    if isinstance(step, FlowStep):
+        if step.wants_content and not node.paused:
+            answer, rest = state.answer(outputs)
+            if answer is not None:
+                step.answered(answer)
+            step.wrote(rest)
+    elif step is not None:
+        handoffs.by_command(node, outputs)
+        if step.wants_content:
+            step.wrote(state.news(outputs, node.history))
+
+
+def _limit(node: Node, outputs: Any) -> str | None:
+    """The message with which a prebuilt agent gives up, though it raises nothing."""
+    if not isinstance(outputs, dict) or not (written := state.history(outputs)):
+        return None
+    text = getattr(written[-1], "content", None)
+    limited = "CallLimitMiddleware" in node.name and outputs.get("jump_to") == "end"
+    return text if isinstance(text, str) and (limited or text == _OUT_OF_STEPS) else None
+
+
+def _wait(node: Node, step: Step) -> None:
+    if isinstance(step, FlowStep):
+        unanswered = [request for request in step.scope.requests if not request.succeeded]
+        if node.thread is not None:
+            pauses.remember(node.thread, step.identity, unanswered[::-1])
+        elif step.scope.outer is not None:
+            with step.run.lock:
+                step.scope.outer.ask(unanswered[::-1])
+    step.end(Status.WAITING)
+
+
+def error(node: Node, raised: BaseException, inputs: Any = None) -> None:
+    """How any run ends on an exception. LangGraph also steers with exceptions."""
+    step = node.step
+    _record_request(step, inputs)
+    if node.is_agent and node.turns is not None:
+        node.turns.settle()
+    if not isinstance(raised, Exception):
+        tree.cancel(node)
+    elif (command := internals.parent_command(raised)) is not None:
+        if step is not None:
+            # LangGraph rewrites `graph` as soon as the command has left the node that gave it.
+            if command.graph == handoffs.PARENT and node.runnable is not None:
+                _read_outputs(node, command)
+            step.end()
+    elif (questions := internals.pause_values(raised)) is not None:
+        if node.parent is not None and node.parent.graph is not None:
+            node.parent.paused = True
+            if questions and node.parent.step is not None:
+                node.parent.step.wrote({"interrupt": questions})
+        if step is not None:
+            _wait(node, step)
+    elif step is not None:
+        step.fail(raised)
+    elif node.recorder is not None:
+        _fail_wrapper(node, node.recorder, raised)
+
+
+def _fail_wrapper(node: Node, recorder: Recorder, raised: Exception) -> None:
+    around = current_step(node.context)
+    if around is None or not around.heard_of(raised, node.since):
+        NodeStep(
+            recorder,
+            node.context,
+            node.name or "chain",
+            declared=ThoughtType.STEP,
+            function=internals.function(node.runnable),
+            since=node.since,
+        ).fail(raised)

@@ -1,0 +1,56 @@
+"""Recognises control passing from one agent or node to another."""
+
+from typing import Any
+
+from thoughtspan._frameworks.langchain import internals
+from thoughtspan._frameworks.langchain.tree import Node
+from thoughtspan._recording import classify
+from thoughtspan._recording.steps import ToolStep
+
+PARENT = "__parent__"
+_END = "__end__"
+
+
+def _targets(goto: Any) -> list[str]:
+    each = goto if isinstance(goto, list | tuple) else [goto]
+    names = [item.node if internals.is_send(item) else item for item in each]
+    return [name for name in names if isinstance(name, str) and name != _END]
+
+
+def _graph_around(node: Node) -> Node | None:
+    outer = node.parent
+    while outer is not None and outer.graph is None:
+        outer = outer.parent
+    return outer
+
+
+def by_command(node: Node, output: Any) -> None:
+    """A node or a tool returned `Command(goto=...)`."""
+    if (step := node.step) is None:
+        return
+    for command in output if isinstance(output, list) else [output]:
+        if not internals.is_command(command):
+            continue
+        targets = _targets(command.goto)
+        scope = step.callers if isinstance(step, ToolStep) else step.scope
+        if command.graph == PARENT:
+            scope = scope.outer or scope
+            while scope.closed and scope.outer is not None:
+                scope = scope.outer
+        elif (outer := _graph_around(node)) is not None:
+            # Going on to the model or to the tools is an agent's routine.
+            routine = outer.is_agent
+            targets = [
+                t for t in targets if not routine and not internals.runs_tools(outer.graph, t)
+            ]
+        if targets:
+            step.hand_off(targets, classify.stated_reason(command.update), scope)
+
+
+def by_router(router: Node, output: Any) -> None:
+    """A conditional edge of the user's node chose an agent."""
+    node, outer = router.parent, _graph_around(router)
+    if node is None or node.step is None or outer is None:
+        return
+    if targets := [t for t in _targets(output) if internals.holds_agent(outer.graph, t)]:
+        node.step.hand_off(targets, None, node.step.scope)

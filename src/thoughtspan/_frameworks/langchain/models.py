@@ -1,0 +1,228 @@
+"""Chat and text model runs."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.outputs import LLMResult
+
+from thoughtspan._frameworks.langchain import internals, messages
+from thoughtspan._frameworks.langchain.tree import Node
+from thoughtspan._frameworks.langchain.turns import ExecutorTurns
+from thoughtspan._model import names
+from thoughtspan._model.vocabulary import Operation
+from thoughtspan._recording.causes import Request
+from thoughtspan._recording.guard import guarded
+from thoughtspan._recording.messages import text_message
+from thoughtspan._recording.recorder import Recorder
+from thoughtspan._recording.steps import ModelStep, ToolStep, Usage
+
+_PROVIDERS = {
+    "azure": "azure.ai.openai",
+    "amazon_bedrock": "aws.bedrock",
+    "bedrock": "aws.bedrock",
+    "google_genai": "gcp.gen_ai",
+    "google_vertexai": "gcp.vertex_ai",
+    "ibm": "ibm.watsonx.ai",
+    "mistralai": "mistral",
+    "xai": "x_ai",
+}
+_ADDRESS_FIELDS = ("openai_api_base", "azure_endpoint", "anthropic_api_url", "base_url")
+_FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+
+
+class _Asked(NamedTuple):
+    structured: bool  # Any tool call is only the shape of the reply.
+    must_call: bool
+
+
+def start(
+    node: Node,
+    recorder: Recorder,
+    prompt: Sequence[BaseMessage | str],
+    metadata: Mapping[str, Any],
+    call: Mapping[str, Any],
+    model: Any,
+    operation: Operation,
+) -> None:
+    parameters = call.get("invocation_params") or {}
+    provider = metadata.get("ls_provider")
+    request = {
+        names.PROVIDER: _PROVIDERS.get(provider, provider) if isinstance(provider, str) else None,
+        names.REQUEST_TEMPERATURE: _real(metadata.get("ls_temperature")),
+        names.REQUEST_MAX_TOKENS: metadata.get("ls_max_tokens"),
+        names.REQUEST_TOP_P: _real(parameters.get("top_p")),
+        names.REQUEST_SEED: parameters.get("seed"),
+        **_server(model),
+    }
+    named = (metadata.get("ls_model_name"), parameters.get("model"), parameters.get("model_name"))
+    structured = bool((call.get("options") or {}).get("ls_structured_output_format"))
+    tools = parameters.get("tools") or parameters.get("functions")
+    step = ModelStep(
+        recorder,
+        node.context,
+        operation,
+        next((name for name in named if name and isinstance(name, str)), None),
+        request,
+        declared=node.declared(metadata),
+        may_answer=node.may_answer or (bool(tools) and not structured),
+        read_ids=_results_read(prompt),
+        quotes=lambda probe: any(probe in t for m in reversed(prompt) for t in messages.texts(m)),
+    )
+    node.become(step)
+    node.details = _Asked(structured, parameters.get("tool_choice") not in (None, "auto"))
+    if step.wants_content:
+        step.prompted(prompt, messages.DIALECT)
+        if tools:
+            step.offered(lambda: _tool_names(tools))
+
+
+def _real(value: Any) -> float | None:
+    return float(value) if type(value) is float or value in (0, 1, 2) else None
+
+
+def _server(model: Any) -> Mapping[str, Any]:
+    fields = getattr(model, "__dict__", {})
+    for field in _ADDRESS_FIELDS:
+        if isinstance(address := fields.get(field), str):
+            return _host_and_port(address)
+    return {}
+
+
+@functools.lru_cache(maxsize=64)
+def _host_and_port(address: str) -> Mapping[str, Any]:
+    try:
+        url = urlsplit(address)
+        port = url.port or {"http": 80, "https": 443}.get(url.scheme)
+    except ValueError:
+        return {}
+    return {names.SERVER_ADDRESS: url.hostname, names.SERVER_PORT: port}
+
+
+def _tool_names(tools: Any) -> list[str]:
+    specs = (tool.get("function", tool) for tool in tools if isinstance(tool, dict))
+    return [spec["name"] for spec in specs if isinstance(spec.get("name"), str)]
+
+
+def _results_read(prompt: Sequence[Any]) -> list[str]:
+    """The tool results that have come since a model last answered in words."""
+    ids: list[str] = []
+    for message in reversed(prompt):
+        if isinstance(message, ToolMessage):
+            ids.append(message.tool_call_id)
+        elif isinstance(message, AIMessage):
+            break
+    return ids[::-1]
+
+
+def is_empty(token: Any, chunk: Any) -> bool:
+    """Chunks that hold only a role or token counts do not count as the first."""
+    message = getattr(chunk, "message", None)
+    if message is None or (isinstance(token, str) and token):
+        return not token
+    calls = getattr(message, "tool_call_chunks", ())
+    named = any(call.get("name") or call.get("args") for call in calls)
+    return not named and not messages.convert(message)["parts"]
+
+
+def end(node: Node, step: ModelStep, result: LLMResult) -> None:
+    reply = _record_reply(node, step, result)
+    if isinstance(node.turns, ExecutorTurns):
+        node.turns.hold(step, called_natively=bool(reply and reply.tool_calls))
+    else:
+        step.end()
+    # LangChain runs no tool for these, so nothing else would show them.
+    for call in reply.invalid_tool_calls if reply else ():
+        name, arguments = call["name"] or "", call["args"]
+        broken = ToolStep(step.recorder, node.outer_context, name, arguments, call_id=call["id"])
+        broken.invented = True
+        broken.fail(None, "invalid_tool_call", "The model's arguments are not a valid JSON object.")
+
+
+@guarded
+def record_usage(step: ModelStep, result: LLMResult) -> None:
+    generations = result.generations[0] if result.generations else []
+    reply = getattr(generations[0], "message", None) if generations else None
+    counts = getattr(reply, "usage_metadata", None)
+    # LangChain marks a reply from its cache in this way.
+    if counts and counts.get("total_cost") == 0:
+        step.responded({names.CACHED: True}, ())
+    elif counts:
+        read, written = (
+            counts.get("input_token_details", {}),
+            counts.get("output_token_details", {}),
+        )
+        step.usage = Usage(
+            counts.get("input_tokens"),
+            counts.get("output_tokens"),
+            _detail(read, "cache_read"),
+            _detail(read, "cache_creation") or _detail(read, "m_input_tokens", "h_input_tokens"),
+            _detail(written, "reasoning"),
+        )
+    elif isinstance(raw := _first([result.llm_output], "token_usage", "usage"), dict):
+        step.usage = Usage(
+            raw.get("prompt_tokens", raw.get("input_tokens")),
+            raw.get("completion_tokens", raw.get("output_tokens")),
+            cache_read=_first([raw.get("prompt_tokens_details")], "cached_tokens"),
+            reasoning=_first([raw.get("completion_tokens_details")], "reasoning_tokens"),
+        )
+
+
+def _detail(details: Mapping[str, Any] | None, *endings: str) -> int:
+    """Providers prefix these with a service tier or a cache lifetime."""
+    return sum(n for key, n in (details or {}).items() if key.endswith(endings) and type(n) is int)
+
+
+def _first(sources: Sequence[Any], *keys: str) -> Any:
+    for source in sources:
+        if isinstance(source, dict):
+            for key in keys:
+                if value := source.get(key):
+                    return value
+    return None
+
+
+@guarded
+def _record_reply(node: Node, step: ModelStep, result: LLMResult) -> AIMessage | None:
+    record_usage(step, result)
+    generations = result.generations[0] if result.generations else []
+    if not generations:
+        return None
+    replies = [getattr(generation, "message", None) for generation in generations]
+    sources = [
+        [generation.generation_info, reply and reply.response_metadata, result.llm_output]
+        for generation, reply in zip(generations, replies, strict=True)
+    ]
+    reasons = [_first(each, *_FINISH_KEYS) for each in sources]
+    step.responded(
+        {
+            names.RESPONSE_MODEL: _first(sources[0], "model_name", "model"),
+            names.RESPONSE_ID: _first(sources[0], "id"),
+        },
+        [reason for reason in reasons if isinstance(reason, str)],
+    )
+    reply = replies[0] if isinstance(replies[0], AIMessage) else None
+    calls: list[Any] = [*reply.tool_calls, *reply.invalid_tool_calls] if reply else []
+    if step.wants_content:
+        expected = isinstance(node.turns, ExecutorTurns)
+        choices = [
+            messages.convert(each) if each else text_message("assistant", generation.text)
+            for generation, each in zip(generations, replies, strict=True)
+        ]
+        choices = [messages.split_thought(choice, expected=expected) for choice in choices]
+        step.replied(choices, messages.key(replies[0] or ""), chose_tools=bool(calls))
+    if calls and not _only_shapes_reply(node, calls):
+        step.chose([Request(call["id"], call["name"] or "", call["args"]) for call in calls])
+    return reply
+
+
+def _only_shapes_reply(node: Node, calls: Sequence[Any]) -> bool:
+    """Structured output is asked for as a call of a tool that is never run."""
+    if node.details.structured:
+        return True
+    if not (node.details.must_call and node.may_answer and node.parent and node.parent.parent):
+        return False
+    real = internals.tool_names(internals.node_runnable(node.parent.parent.graph, "tools", None))
+    return all(call["name"] not in (real or ()) for call in calls)

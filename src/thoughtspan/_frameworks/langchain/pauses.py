@@ -1,0 +1,39 @@
+"""Remembers paused runs, so that the run which resumes one can link to it.
+
+Only in this process: the one place that outlives it is the user's checkpoint, which is not ours.
+"""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from opentelemetry.trace import SpanContext
+
+from thoughtspan._recording.causes import Request
+
+_MAX_PAUSED = 2000
+_MAX_REQUESTS = 16
+
+
+class Pause(NamedTuple):
+    run: SpanContext
+    requests: list[Request]
+
+
+_paused: OrderedDict[Hashable, Pause] = OrderedDict()
+_lock = threading.RLock()
+
+
+def remember(thread: Hashable, run: SpanContext, requests: list[Request]) -> None:
+    # Without their arguments: a pause can last for days.
+    kept = [Request(r.id, r.name, asked_by=r.asked_by) for r in requests[-_MAX_REQUESTS:]]
+    with _lock:
+        _paused[thread] = Pause(run, kept)
+        if len(_paused) > _MAX_PAUSED:
+            _paused.popitem(last=False)
+
+
+def recall(thread: Hashable) -> Pause | None:
+    with _lock:
+        return _paused.pop(thread, None)

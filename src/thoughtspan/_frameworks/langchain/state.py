@@ -1,0 +1,113 @@
+"""Finds the request, the answer and what is new in the input and output of a chain or graph."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
+
+from thoughtspan._frameworks.langchain import internals, messages
+from thoughtspan._recording.messages import Message, text_message
+from thoughtspan._recording.views import view
+
+_REQUEST_KEYS = ("input", "question", "query", "prompt", "request", "task")
+_ANSWER_KEYS = ("output", "answer", "final_answer", "response", "result", "generation", "text")
+_BOOKKEEPING = ("intermediate_steps", "remaining_steps", "is_last_step", "jump_to", "__interrupt__")
+
+
+def history(state: Any) -> list[Any]:
+    found = state.get("messages") if isinstance(state, dict) else _fields(state).get("messages")
+    return found if isinstance(found, list) else [] if found is None else [found]
+
+
+def _fields(state: Any) -> dict[Any, Any]:
+    if isinstance(state, dict):
+        return state
+    if isinstance(state, BaseMessage) or (
+        isinstance(state, list) and state and _message(state[-1])
+    ):
+        return {"messages": state}
+    shown = None if isinstance(state, list | str) else view.dispatch(type(state))(state)
+    return shown if isinstance(shown, dict) else {}
+
+
+def _message(value: Any) -> BaseMessage | None:
+    """Messages also come as dicts and as (role, text) pairs."""
+    if isinstance(value, BaseMessage):
+        return value
+    try:
+        return convert_to_messages([value])[0] if isinstance(value, dict | tuple) else None
+    except Exception:
+        return None
+
+
+def request(inputs: Any) -> tuple[Message | None, Any]:
+    """What was asked, and the rest of the input."""
+    if internals.is_command(inputs):
+        return None, {"resume": inputs.resume}
+    for each in reversed(history(inputs)):
+        message = each if isinstance(each, str) else _message(each)
+        if message is not None and (converted := messages.convert(message))["role"] == "user":
+            return converted, _rest(inputs)
+    return _text_field(inputs, "user", _REQUEST_KEYS)
+
+
+def answer(outputs: Any) -> tuple[Message | None, Any]:
+    """What was answered, and the rest of the output."""
+    found, rest = _text_field(outputs, "assistant", _ANSWER_KEYS)
+    last = next(map(_message, history(outputs)[-1:]), None)
+    if found is not None or last is None or messages.role(last) == "user":
+        return found, rest
+    if isinstance(last, ToolMessage):
+        return text_message("assistant", "\n".join(messages.texts(last))), rest
+    converted = messages.convert(last)
+    # The model call has the reasoning already.
+    converted["parts"] = [part for part in converted["parts"] if part["type"] != "reasoning"]
+    return converted, rest
+
+
+def _text_field(state: Any, role: str, keys: tuple[str, ...]) -> tuple[Message | None, Any]:
+    if isinstance(state, str):
+        return text_message(role, state), None
+    if not (fields := _fields(state)):
+        return None, state
+    for key in keys:
+        if isinstance(fields.get(key), str):
+            return text_message(role, fields[key]), _rest(state, key)
+    return None, _rest(state)
+
+
+def _rest(state: Any, *without: str) -> dict[Any, Any] | None:
+    """Leaves out message histories, which model calls record."""
+    return {
+        key: value
+        for key, value in _fields(state).items()
+        if key not in (*without, *_BOOKKEEPING, "messages")
+        and not (isinstance(value, list) and value and isinstance(value[-1], BaseMessage))
+    } or None
+
+
+def updates(output: Any) -> Iterator[Any]:
+    """The state updates in what a node or a tool returned."""
+    several = isinstance(output, list) and output and not isinstance(output[0], BaseMessage)
+    for each in output if several else [output]:
+        yield each.update if internals.is_command(each) else each
+
+
+def tool_results(output: Any) -> Iterator[ToolMessage]:
+    """The tool messages that an update ends with."""
+    for update in updates(output):
+        written = history(update) if isinstance(update, dict | list | BaseMessage) else []
+        start = len(written)
+        while start and isinstance(written[start - 1], ToolMessage):
+            start -= 1
+        yield from written[start:]
+
+
+def news(output: Any, known: list[Any]) -> Any:
+    """What a node wrote. Many return the whole history; only what they added is kept."""
+    update = output.update if internals.is_command(output) else output
+    if known and isinstance(update, dict) and len(written := history(update)) > 1:
+        seen = {getattr(message, "id", None) or id(message) for message in known}
+        added = [m for m in written if (getattr(m, "id", None) or id(m)) not in seen]
+        return {**update, "messages": added}
+    return update

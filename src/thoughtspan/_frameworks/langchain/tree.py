@@ -1,0 +1,238 @@
+"""LangChain's open runs, by run id. Most are wrappers, which have a node here but no step."""
+
+import time
+import weakref
+from collections import OrderedDict, deque
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+from opentelemetry import context as otel
+from opentelemetry.context import Context
+
+from thoughtspan._model import names
+from thoughtspan._model.vocabulary import Status, ThoughtType
+from thoughtspan._recording import classify, labels
+from thoughtspan._recording.context import Call
+from thoughtspan._recording.guard import guarded, warn_once
+from thoughtspan._recording.recorder import Recorder, recorder_for
+from thoughtspan._recording.steps import Step, current_step
+
+if TYPE_CHECKING:
+    from thoughtspan._frameworks.langchain.turns import Turns
+
+MAX_OPEN = 50_000
+MAX_AGE_SECONDS = 24 * 3600
+_CLAIM = otel.create_key("thoughtspan.claim")
+_CONVERSATION_KEYS = ("thread_id", "session_id", "conversation_id")
+
+_open: "OrderedDict[Hashable, Node]" = OrderedDict()
+_lost: "deque[tuple[Hashable, int]]" = deque()
+
+
+class Node:
+    # Defaults for what most nodes never set.
+    step: Step | None = None
+    name = ""
+    graph: Any = None  # The graph that this run executes.
+    graph_loop: Any = None
+    runnable: Any = None  # What a graph node runs.
+    turns: "Turns | None" = None  # The agent whose turn this run is a part of.
+    is_agent = False
+    is_router = False
+    in_graph = False
+    may_answer = False
+    paused = False
+    thread: Hashable = None
+    history: Any = ()  # The messages that a graph node was given.
+    handled: Exception | None = None
+    details: Any = None
+    _declarations: tuple[object, ...] = ()
+    _watch: object = None
+
+    def __init__(self, key: Hashable, parent: "Node | None", context: Context) -> None:
+        self.key = key
+        self.parent = parent
+        self.outer_context = context
+        self.context = context  # Where this run's children start.
+        self.recorder: Recorder | None = (
+            None if parent and parent.recorder is None else recorder_for(context)
+        )
+        self.since = time.time_ns()
+        self.children: set[Node] = set()
+        if parent is not None:
+            self.in_graph = parent.in_graph or parent.graph is not None
+            self._declarations = parent._declarations
+            if parent.step is None or parent.is_agent:
+                self.turns, self.may_answer = parent.turns, parent.may_answer
+
+    def declared(self, metadata: Mapping[str, Any]) -> ThoughtType | None:
+        """The type declared on this very runnable, and not merely inherited with the metadata."""
+        value = metadata.get(names.TYPE)
+        if value is None or value in self._declarations:
+            return None
+        self._declarations += (value,)
+        return classify.declared(value)
+
+    def label(self, metadata: Mapping[str, Any], config: Any) -> None:
+        """Take the conversation and the user from an outermost run's configuration."""
+        configurable = config.get("configurable") if isinstance(config, dict) else None
+        given = {**(configurable or {}), **metadata}
+        found = {
+            names.CONVERSATION_ID: next(filter(None, map(given.get, _CONVERSATION_KEYS)), None),
+            names.USER_ID: given.get("user_id"),
+        }
+        if found := {key: value for key, value in found.items() if value is not None}:
+            self.context = labels.labelled(self.context, found, weak=True)
+            if (step := current_step(self.context)) is not None:
+                labels.apply(step.run, self.context, weak=True)
+
+    def become(self, step: Step) -> None:
+        self.step, self.context = step, step.context
+
+    def inner_context(self) -> Context:
+        """The current context if it lies inside this run: the application's spans stay parents."""
+        current = otel.get_current()
+        inside, home = current_step(current), current_step(self.context)
+        if inside is home or (inside and home and not inside.ended and inside.within(home)):
+            return current
+        return self.context
+
+
+def _key(run_id: object) -> Hashable:
+    return run_id.int if isinstance(run_id, UUID) else run_id
+
+
+def find(run_id: object) -> Node | None:
+    return _open.get(_key(run_id))
+
+
+def begin(run_id: object, parent_run_id: object, name: str = "", *, tool: bool = False) -> Node:
+    parent = find(parent_run_id)
+    if parent is None:
+        _evict()
+        context = otel.get_current()
+    elif parent.is_agent and parent.turns is not None:
+        context = parent.turns.enter(name, tool=tool)
+    else:
+        context = parent.inner_context()
+    key = _key(run_id)
+    if (twin := _open.get(key)) is not None:
+        _abandon(twin, None)
+    node = _open[key] = Node(key, parent, context)
+    node.name = name
+    if parent is not None:
+        parent.children.add(node)
+    if isinstance(run_id, UUID):
+        # Whoever could still report this run's end holds its id.
+        node._watch = weakref.ref(run_id, lambda _: _lost.append((key, time.time_ns())))
+    return node
+
+
+def take(run_id: object) -> Node | None:
+    node = find(run_id)
+    return node if node is not None and _forget(node) else None
+
+
+def _forget(node: Node) -> bool:
+    if _open.get(node.key) is not node or _open.pop(node.key, None) is None:
+        return False
+    node._watch = None
+    if node.parent is not None:
+        node.parent.children.discard(node)
+    return True
+
+
+def cancel(node: Node, at: int | None = None) -> None:
+    """End a run and all inside it, innermost first: not every one would report its end."""
+    nodes = [node]
+    for each in nodes:
+        nodes += each.children.copy()
+    for each in reversed(nodes):
+        _forget(each)
+        if each.is_agent and each.turns is not None:
+            each.turns.settle()
+        if each.step is not None:
+            each.step.end(Status.CANCELLED, at)
+
+
+def _abandon(node: Node, at: int | None) -> None:
+    if node.step is not None:
+        node.step.summary = "never reported its end"
+    cancel(node, at)
+
+
+def _evict() -> None:
+    while _lost:
+        try:
+            key, at = _lost.popleft()
+        except IndexError:  # Another thread was quicker.
+            break
+        if (node := _open.get(key)) is not None:
+            _abandon(node, at)
+    too_old = time.time_ns() - MAX_AGE_SECONDS * 10**9
+    while (node := _oldest()) and (len(_open) >= MAX_OPEN or node.since < too_old):
+        warn_once(
+            f"a run was ended as cancelled: it was open for {MAX_AGE_SECONDS} s, "
+            f"or the oldest of {MAX_OPEN}"
+        )
+        _abandon(node, None)
+
+
+def _oldest() -> Node | None:
+    try:
+        return next(iter(_open.values()), None)
+    except RuntimeError:  # Another thread changed it; the next run will look again.
+        return None
+
+
+@guarded
+def end_open_runs() -> None:
+    for node in list(_open.values()):
+        cancel(node)
+
+
+def forget_all() -> None:
+    """After a fork: these runs are the parent process's to end."""
+    _open.clear()
+    _lost.clear()
+
+
+class Claim(Call):
+    """A call that starts a run by itself, which LangChain gives no context of its own.
+
+    The start callback runs inside the call, so what it attaches reaches the body, and is taken
+    back when the call is left.
+    """
+
+    __slots__ = ("_attach", "_kind", "_node", "_waiting")
+
+    def __init__(self, kind: str, *, attach: bool) -> None:
+        self._kind = kind
+        self._attach = attach
+        self._node: Node | None = None
+        self._waiting = [self]
+        super().__init__(otel.set_value(_CLAIM, self._waiting))
+
+    def returned(self, value: Any) -> None:
+        self._waiting.clear()
+
+    @guarded
+    def raised(self, error: BaseException) -> None:
+        self._waiting.clear()
+        # Retrievers, and older tools and models, report no end when they are cancelled.
+        node = self._node
+        if node is not None and _open.get(node.key) is node:
+            if node.step is not None and isinstance(error, Exception):
+                node.step.fail(error)
+            cancel(node)
+
+
+def offer(node: Node, kind: str) -> None:
+    """Give a run that has just started to the call that is waiting for it."""
+    waiting: Any = otel.get_value(_CLAIM)
+    if waiting and waiting[0]._kind == kind:
+        claim = waiting.pop()
+        claim._node = node
+        if claim._attach:
+            otel.attach(node.context)

@@ -1,0 +1,100 @@
+"""Divides an agent's run into turns. LangChain has no event for them."""
+
+import time
+from typing import Any
+
+from opentelemetry.context import Context
+
+from thoughtspan._model.vocabulary import ThoughtType
+from thoughtspan._recording.causes import Request
+from thoughtspan._recording.steps import FlowStep, ModelStep, NodeStep
+
+MODEL_NODES = ("model", "agent", "generate_structured_response")
+PARSE_ERROR_TOOL = "_Exception"
+_STOPPED = "Agent stopped due to"
+
+
+class Turns:
+    def __init__(self, agent: FlowStep) -> None:
+        self.agent = agent
+        self.limit: str | None = None  # Why the agent was stopped, though it returns normally.
+        self._spent = False
+
+    def enter(self, name: str, *, tool: bool) -> Context:
+        """The context for a run directly inside the agent."""
+        raise NotImplementedError
+
+    def settle(self) -> None:
+        """The agent is about to end."""
+
+    def _turn(self, *, thinking: bool) -> Context:
+        with self.agent.run.lock:
+            turn = self.agent.turn
+            if turn is None or (thinking and self._spent):
+                self.settle()
+                turn, self._spent = self.agent.next_turn(), False
+        return turn.context
+
+
+class GraphTurns(Turns):
+    """`create_agent` and `create_react_agent`: a turn starts with the hooks before the model."""
+
+    def enter(self, name: str, *, tool: bool) -> Context:
+        if name == "__start__" or name.endswith((".before_agent", ".after_agent")):
+            self.agent.end_turn()
+            return self.agent.context
+        before_model = name == "pre_model_hook" or name.endswith(".before_model")
+        context = self._turn(thinking=before_model or name in MODEL_NODES)
+        self._spent = self._spent or not before_model
+        return context
+
+
+class ExecutorTurns(Turns):
+    """`AgentExecutor`. What a reply means is known only once it is parsed, so its step waits."""
+
+    def __init__(self, agent: FlowStep, executor: Any) -> None:
+        super().__init__(agent)
+        self.action: Any = None
+        self._executor = executor
+        self._reply: ModelStep | None = None
+        self._replied_at = 0
+        self._called_natively = False
+
+    def enter(self, name: str, *, tool: bool) -> Context:
+        return self._turn(thinking=not tool)
+
+    def hold(self, reply: ModelStep, *, called_natively: bool) -> None:
+        self.settle()
+        self._reply, self._replied_at = reply, time.time_ns()
+        self._called_natively = called_natively
+
+    def settle(self) -> None:
+        if self._reply is not None:
+            self._reply.end(at=self._replied_at)
+
+    def acted(self, action: Any) -> None:
+        context = self._turn(thinking=False)
+        self.action, self._spent = action, True
+        if action.tool != PARSE_ERROR_TOOL:
+            if self._reply is not None and not self._called_natively:
+                self._reply.chose([Request(None, action.tool, action.tool_input)])
+        elif self.agent.turn is not None and not self.agent.turn.had_failure:
+            # The oldest agents parse outside of any run.
+            step = NodeStep(self.agent.recorder, context, "parse_reply", declared=ThoughtType.STEP)
+            step.fail(None, "unparseable_reply", "The model's reply does not follow the format.")
+        self.settle()
+
+    def finished(self, finish: Any) -> None:
+        output = finish.return_values.get("output")
+        if self._reply is not None and not self._reply.ended:
+            self._reply.may_answer = True
+            self.settle()
+        if not finish.log and isinstance(output, str) and output.startswith(_STOPPED):
+            self.limit = output
+        elif self._spent and self._out_of_turns():
+            self.limit = f"Agent stopped after {self.agent.turns} turns, its iteration limit."
+
+    def _out_of_turns(self) -> bool:
+        most = self._executor.max_iterations
+        direct = {tool.name for tool in self._executor.tools if tool.return_direct}
+        return most is not None and self.agent.turns >= most and self.action.tool not in direct

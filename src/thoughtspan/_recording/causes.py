@@ -1,0 +1,130 @@
+"""Remembers what may cause a later step: requests for tools, their results, and handoffs."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from opentelemetry.trace import SpanContext
+
+from thoughtspan._recording.history import Thread
+
+_MAX_REQUESTS = 512
+_MAX_UNREAD = 32
+_PROBE = 48
+
+
+@dataclass(slots=True, eq=False)
+class Request:
+    """A model's wish to have a tool called."""
+
+    id: str | None
+    name: str
+    arguments: Any = None
+    asked_by: SpanContext | None = None
+    reason: str | None = None
+    attempts: int = 0
+    succeeded: bool = False
+
+
+class Scope:
+    """What one agent, graph or tool knows. Scopes keep equal ids in parallel agents apart.
+
+    The run's lock guards every method.
+    """
+
+    __slots__ = ("closed", "handoffs", "outer", "requests", "results", "thread", "unread")
+
+    def __init__(self, outer: "Scope | None", *, closed: bool = False) -> None:
+        self.outer = outer
+        # A tool's inner workings neither answer its caller's requests nor show it their results.
+        self.closed = closed
+        self.requests: list[Request] = []
+        self.results: dict[str, SpanContext] = {}
+        self.unread: list[tuple[list[str], SpanContext]] = []
+        self.handoffs: deque[tuple[str, SpanContext]] | None = None
+        self.thread: Thread | None = None
+
+    def _outwards(self) -> Iterator["Scope"]:
+        scope: Scope | None = self
+        while scope is not None:
+            yield scope
+            scope = None if scope.closed else scope.outer
+
+    def ask(self, requests: Sequence[Request]) -> None:
+        # Searched from the end: the latest reply first, and its calls in their order.
+        self.requests += reversed(requests)
+        del self.requests[: -max(_MAX_REQUESTS, len(requests))]
+
+    def request(self, call_id: str | None, name: str | None, arguments: Any) -> Request | None:
+        """The request that a tool call answers: by id, or else by name and arguments."""
+        by_name = None
+        for scope in self._outwards():
+            for request in reversed(scope.requests):
+                if call_id is not None:
+                    if request.id == call_id:
+                        return request
+                elif request.name == name and not request.succeeded:
+                    if _same(request.arguments, arguments):
+                        return request
+                    if by_name is None and not request.attempts:
+                        by_name = request
+        return by_name
+
+    def answer(self, call_id: str, result: SpanContext) -> None:
+        # Outwards too: after a handoff another agent reads the result.
+        for scope in self._outwards():
+            scope.results[call_id] = result
+
+    def offer(self, texts: Iterable[str], result: SpanContext) -> None:
+        """A result without an id. It counts as read by the first prompt that quotes it."""
+        self.unread.append(([text[:_PROBE] for text in texts if text], result))
+        del self.unread[:-_MAX_UNREAD]
+
+    def read(
+        self, call_ids: Iterable[str], quotes: Callable[[str], bool] | None
+    ) -> list[SpanContext]:
+        """The results that a prompt holds. Without `quotes` to ask, all unread ones count."""
+        found = []
+        for call_id in call_ids:
+            for scope in self._outwards():
+                if call_id in scope.results:
+                    found.append(scope.results[call_id])
+                    break
+        for scope in self._outwards():
+            for entry in scope.unread.copy():
+                if quotes is None or any(map(quotes, entry[0])):
+                    scope.unread.remove(entry)
+                    found.append(entry[1])
+        return found
+
+    def hand_over(self, target: str, source: SpanContext) -> None:
+        if self.handoffs is None:
+            self.handoffs = deque(maxlen=_MAX_REQUESTS)
+        self.handoffs.append((target, source))
+
+    def take_over(self, *names: str | None) -> list[SpanContext]:
+        """The handoff that starts a step known by any of these names."""
+        scope: Scope | None = self
+        while scope is not None:
+            for entry in scope.handoffs or ():
+                if entry[0] in names and scope.handoffs:
+                    scope.handoffs.remove(entry)
+                    return [entry[1]]
+            scope = scope.outer
+        return []
+
+    def close(self) -> None:
+        """What a finished subgraph fetched may still be read in the graph around it."""
+        if self.outer is not None and not self.closed:
+            self.outer.unread += self.unread
+            del self.outer.unread[:-_MAX_UNREAD]
+        self.unread = []
+        self.thread = None
+
+
+def _same(left: Any, right: Any) -> bool:
+    try:
+        return bool(left == right)
+    except Exception:  # Arrays, for one, refuse to be compared.
+        return False

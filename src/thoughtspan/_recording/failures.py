@@ -1,0 +1,82 @@
+"""Describes an exception, and recognises it again as it travels up through the steps."""
+
+import traceback
+from collections.abc import Callable, Hashable, Iterator
+
+from thoughtspan._model.vocabulary import Status
+from thoughtspan._recording.rendering import Renderer, size
+
+MESSAGE_BYTES = 2048
+_STACK_BYTES = 16 * 1024
+_FRAMES = 40
+_PRINTED_CAUSES = 4
+_MAX_CAUSES = 64
+
+
+# Each adapter says which of its framework's exceptions steer a run rather than fail it.
+control_flow: set[Callable[[Exception], Status | None]] = set()
+
+
+def status(error: BaseException) -> Status:
+    """Cancellation, Ctrl-C and a closed generator stop a step without failing it."""
+    if not isinstance(error, Exception):
+        return Status.CANCELLED
+    return next(filter(None, (judge(error) for judge in control_flow)), Status.FAILED)
+
+
+def identity(error: BaseException) -> Hashable:
+    """Stands for the exception without keeping it, and all its frames' variables, alive.
+
+    An id alone will not do: the next exception often gets the address of the last.
+    """
+    place, frame = None, error.__traceback__
+    while frame is not None:
+        place, frame = frame, frame.tb_next
+    return id(error), id(type(error)), place and (id(place.tb_frame.f_code), place.tb_lasti)
+
+
+def lineage(error: BaseException, *, hidden: bool = True) -> Iterator[BaseException]:
+    """The exception, then those that led to it; with `hidden`, also past `raise ... from None`."""
+    found = [error]
+    for each in found:
+        yield each
+        context = each.__context__ if hidden or not each.__suppress_context__ else None
+        members = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
+        for cause in (each.__cause__, context, *members[:_MAX_CAUSES]):
+            known = cause is None or any(cause is other for other in found)
+            if cause is not None and not known and len(found) < _MAX_CAUSES:
+                found.append(cause)
+
+
+def type_name(error: BaseException) -> str:
+    kind = type(error)
+    return f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
+
+
+def message(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return "<unprintable>"
+
+
+def stack_trace(render: Renderer, error: BaseException) -> str:
+    """As Python prints it, causes first. A cut takes the start, since the last frames tell most."""
+    room = min(render.cap, _STACK_BYTES) - 16
+    lines: list[str] = []
+    for each in list(lineage(error, hidden=False))[:_PRINTED_CAUSES][::-1]:
+        if lines:
+            lines.append("\nThe exception above led to this one:\n\n")
+        lines.append("Traceback (most recent call last):\n")
+        lines += traceback.format_tb(each.__traceback__, limit=-_FRAMES)
+        lines.append(f"{type_name(each)}: {message(each)}")
+        lines.append("\n")
+    kept = []
+    for line in reversed(lines):
+        line = render.text(line, min(MESSAGE_BYTES, render.cap // 3))
+        room -= size(line)
+        if room < 0:
+            kept.append("…[cut]\n")
+            break
+        kept.append(line)
+    return "".join(reversed(kept))

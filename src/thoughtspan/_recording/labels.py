@@ -1,0 +1,52 @@
+"""The user, conversation and custom attributes that a run is labelled with."""
+
+from collections.abc import Mapping
+from typing import Any, cast
+
+from opentelemetry import context as otel
+from opentelemetry.context import Context
+
+from thoughtspan._model import names
+from thoughtspan._recording.guard import warn_once
+from thoughtspan._recording.redaction import SECRET_MARKER
+from thoughtspan._recording.rendering import Renderer, dumps
+from thoughtspan._recording.run import Run
+
+_LABELS = otel.create_key("thoughtspan.labels")
+_MAX_LABELS = 32  # With ours, a span stays well under the SDK's 128 attributes.
+_LABEL_BYTES = 1024
+_RESERVED = ("thought.", "gen_ai.", "error.")
+
+
+def labelled(context: Context, labels: Mapping[str, Any], *, weak: bool = False) -> Context:
+    """`weak` labels yield to those that are already there."""
+    known = _labels(context)
+    return otel.set_value(_LABELS, {**labels, **known} if weak else {**known, **labels}, context)
+
+
+def _labels(context: Context) -> Mapping[str, Any]:
+    return cast("Mapping[str, Any]", context.get(_LABELS, {}))
+
+
+def apply(run: Run, context: Context, *, weak: bool = False) -> None:
+    for key, value in _labels(context).items():
+        if key == names.CONVERSATION_ID:
+            if not (weak and run.conversation):
+                run.conversation = str(_value(run.render, value))
+        elif not isinstance(key, str) or not key or key.startswith(_RESERVED):
+            warn_once(f"a custom attribute needs a name that starts with none of {_RESERVED}")
+        elif len(run.attributes) >= _MAX_LABELS:
+            warn_once(f"a run takes at most {_MAX_LABELS} custom attributes; the rest are dropped")
+        elif not (weak and key in run.attributes):
+            hidden = run.render.redactor.hides(key)
+            safe = SECRET_MARKER if hidden else _value(run.render, value)
+            run.attributes[run.render.line(key)] = str(safe) if key == names.USER_ID else safe
+
+
+def _value(render: Renderer, value: Any) -> str | float:
+    if type(value) is str:
+        return render.text(value, _LABEL_BYTES)
+    tree = render.fit(lambda draft: draft.add(value), min(_LABEL_BYTES, render.cap))
+    if type(tree) in (str, bool, float) or (type(tree) is int and tree.bit_length() < 64):
+        return cast("str | float", tree)
+    return dumps(tree)

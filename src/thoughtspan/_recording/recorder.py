@@ -1,0 +1,61 @@
+"""The recorder: the settings and providers that steps are written with."""
+
+import functools
+
+from opentelemetry import trace
+from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, Context
+from opentelemetry.metrics import MeterProvider
+from opentelemetry.trace import Tracer, TracerProvider
+
+from thoughtspan._model import VERSION
+from thoughtspan._model.settings import Settings
+from thoughtspan._recording.redaction import Redactor
+from thoughtspan._recording.rendering import Renderer
+from thoughtspan._recording.run import Run
+
+
+class Recorder:
+    def __init__(
+        self,
+        settings: Settings,
+        tracer_provider: TracerProvider | None = None,
+        meter_provider: MeterProvider | None = None,
+    ) -> None:
+        self.settings = settings
+        self._given_provider = tracer_provider
+        self._meter_provider = meter_provider
+        self._tracer: tuple[TracerProvider, Tracer] | None = None
+        self._redactor = Redactor(settings)
+        self._names = functools.lru_cache(maxsize=1024)(self._renderer().line)
+        self.path = functools.lru_cache(maxsize=1024)(self._renderer().text)
+
+    def _renderer(self) -> Renderer:
+        return Renderer(self._redactor, self.settings.max_content_bytes)
+
+    def new_run(self) -> Run:
+        return Run(self._renderer(), self.settings.content)
+
+    def name(self, text: str) -> str:
+        """A name, made safe. The same few come back on every run."""
+        if type(text) is str and len(text) <= 256:
+            return self._names(text)
+        return self._renderer().line(text)
+
+    @property
+    def tracer(self) -> Tracer:
+        # Asked anew each time: the host may install its provider after we were switched on.
+        provider = self._given_provider or trace.get_tracer_provider()
+        if self._tracer is None or self._tracer[0] is not provider:
+            self._tracer = provider, provider.get_tracer("thoughtspan", VERSION)
+        return self._tracer[1]
+
+
+# None until the instrumentor, `init()` or a test capture switches recording on.
+active: Recorder | None = None
+
+
+def recorder_for(context: Context) -> Recorder | None:
+    """The recorder, unless recording is off or suppressed in this context."""
+    if context.get(_SUPPRESS_INSTRUMENTATION_KEY) or context.get("suppress_instrumentation"):
+        return None
+    return active

@@ -1,0 +1,236 @@
+"""Turns any Python value into redacted text or valid JSON of bounded size."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from thoughtspan._recording.redaction import SECRET_MARKER, Redactor
+from thoughtspan._recording.views import MAX_ITEMS, placeholder, view
+
+# Redaction reads this far past a cut, so that a secret which straddles it is still found.
+_LOOKAHEAD = 1024
+_SHORT = 96  # A longer string waits for its share of the room that is left.
+_MAX_DEPTH = 12
+_LINE_BYTES = 160
+_REMEMBERED = 16
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_DATA_URI = re.compile(r"data:([\w.+-]{1,40}/[\w.+-]{1,80});base64,")
+
+
+class _Long:
+    __slots__ = ("fitted", "text")
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.fitted = ""
+
+
+dumps = json.JSONEncoder(
+    ensure_ascii=False,
+    separators=(",", ":"),
+    check_circular=False,
+    default=lambda long: long.fitted,
+).encode
+
+
+def size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode())
+
+
+def inline_data(text: str) -> tuple[str, int] | None:
+    """The media type and decoded size of a base64 `data:` address."""
+    match = _DATA_URI.match(text)
+    return (match[1], base64_size(text, match.end())) if match else None
+
+
+def base64_size(text: str, start: int = 0) -> int:
+    return (len(text) - start) * 3 // 4 - text[-2:].count("=")
+
+
+class Renderer:
+    """One per run, so that what it remembers goes when the run does."""
+
+    __slots__ = ("_recent", "cap", "redactor")
+
+    def __init__(self, redactor: Redactor, cap: int) -> None:
+        self.redactor = redactor
+        self.cap = cap
+        # A text shows up in a result, a summary and the next prompt; it is redacted once.
+        self._recent: dict[str, str] = {}
+
+    def clean(self, text: str) -> str:
+        """A whole, short text, safe to send."""
+        if not text.isascii():
+            # One lone surrogate would make the exporter lose its whole batch.
+            text = _SURROGATE.sub("\ufffd", text)
+        return self.redactor.text(text)
+
+    def text(self, text: str, room: int | None = None) -> str:
+        """At most `room` bytes, also once escaped as JSON; a cut says how long the text was."""
+        room = min(room or self.cap, self.cap)
+        kept, whole = self._head(text, room)
+        if whole and (len(kept) * 6 <= room or size(dumps(kept)) - 2 <= room):
+            return kept
+        marker = f"…[cut from {str.__len__(text)} characters]"
+        room = max(room - size(marker), 0)
+        while (used := size(dumps(kept)) - 2) > room:
+            kept = kept[: len(kept) * room // used]
+        return kept + marker
+
+    def line(self, text: str) -> str:
+        """The start of a text, for a name or a summary."""
+        kept, whole = self._head(text, _LINE_BYTES)
+        return shorten(kept if whole else kept + "…")
+
+    def _head(self, text: str, length: int) -> tuple[str, bool]:
+        """At least the first `length` characters, cleaned, and whether that is all of them."""
+        if type(text) is not str:
+            text = str.__getitem__(text, slice(None))
+        if len(text) <= _SHORT:
+            return self.clean(text), True
+        if len(text) <= self.cap and (known := self._recent.get(text)) is not None:
+            return known, True
+        if len(text) > length + _LOOKAHEAD:
+            return self.clean(text[: length + _LOOKAHEAD])[:-_LOOKAHEAD], False
+        if len(self._recent) >= _REMEMBERED:
+            self._recent.clear()
+        cleaned = self._recent[text] = self.clean(text)
+        return cleaned, True
+
+    def json(self, value: Any) -> str:
+        return dumps(self.fit(lambda draft: draft.add(value)))
+
+    def fit(self, build: Callable[["Draft"], Any], cap: int | None = None) -> Any:
+        """What `build` makes of a draft, such that `dumps` of it is at most `cap` bytes."""
+        cap = cap or self.cap
+        budget = cap
+        while True:
+            draft = Draft(self, budget)
+            tree = build(draft)
+            room = cap - size(dumps(tree))
+            # The draft only estimates: escapes and markers can make it larger than it thought.
+            if room >= _SHORT // 2 * len(draft.longs) or budget == 0:
+                break
+            budget //= 2
+        # Shortest first, so that what one leaves over goes to the longer ones.
+        draft.longs.sort(key=lambda long: len(long.text))
+        for waiting, long in zip(range(len(draft.longs), 0, -1), draft.longs, strict=True):
+            long.fitted = self.text(long.text, room // waiting)
+            if waiting > 1:
+                room -= size(dumps(long.fitted)) - 2
+        return tree
+
+
+def shorten(cleaned: str) -> str:
+    line = " ".join(cleaned[: _LINE_BYTES * 2].split())
+    if len(cleaned) <= _LINE_BYTES * 2 and size(line) <= _LINE_BYTES:
+        return line
+    return line.encode()[: _LINE_BYTES - 3].decode(errors="ignore").rstrip() + "…"
+
+
+class Draft:
+    """Copies a value into JSON's types until its budget is spent."""
+
+    __slots__ = ("_open", "_render", "budget", "longs")
+
+    def __init__(self, renderer: Renderer, budget: int) -> None:
+        self._render = renderer
+        self._open: list[int] = []
+        self.budget = budget
+        self.longs: list[_Long] = []
+
+    def spend(self, size: int) -> bool:
+        """Take room for a structure that the caller builds; False once there is none."""
+        self.budget -= size
+        return self.budget > 0
+
+    def add(self, value: Any) -> Any:
+        if self.budget <= 0:
+            return "…[cut]"
+        kind = type(value)
+        if kind is str:
+            return self._string(value)
+        self.budget -= 8
+        if value is None or kind is bool:
+            return value
+        if kind is int or kind is float:
+            return self._number(value)
+        if id(value) in self._open:
+            return "<cycle>"
+        if len(self._open) >= _MAX_DEPTH:
+            return "…[cut: too deep]"
+        self._open.append(id(value))
+        try:
+            return self._compound(value, kind)
+        except Exception:  # A broken object costs its own place and no more.
+            return self._string(placeholder(value))
+        finally:
+            self._open.pop()
+
+    def _compound(self, value: Any, kind: type) -> Any:
+        if issubclass(kind, dict):
+            return self._mapping(value)
+        for sequence in (list, tuple):
+            if issubclass(kind, sequence):
+                return self._sequence(sequence.__iter__(value), sequence.__len__(value))
+        for scalar, exact in ((str, str.__str__), (int, int.__int__), (float, float.__float__)):
+            if issubclass(kind, scalar):
+                return self.add(exact(value))
+        return self.add(view.dispatch(kind)(value))
+
+    def _string(self, text: str) -> Any:
+        if len(text) <= _SHORT:
+            self.budget -= len(text) + 4
+            return self._render.clean(text)
+        self.budget -= _SHORT
+        if data := inline_data(text):
+            return self._render.clean(f"<{data[0]}, {data[1]} bytes>")
+        self.longs.append(_Long(text))
+        return self.longs[-1]
+
+    def _number(self, number: int | float) -> Any:
+        if -1e9 < number < 1e9:
+            return number
+        if type(number) is int and number.bit_length() > 256:
+            return f"<integer of {number.bit_length()} bits>"
+        # Cards and phone numbers are also stored as numbers.
+        digits = repr(number).removesuffix(".0")
+        cleaned = self._string(digits)
+        return number if cleaned == digits and math.isfinite(number) else cleaned
+
+    def _sequence(self, items: Any, count: int) -> list[Any]:
+        copy = []
+        for item in islice(items, MAX_ITEMS):
+            if self.budget <= 0:
+                break
+            copy.append(self.add(item))
+        if len(copy) < count:
+            copy.append(f"…[cut from {count} items]")
+        return copy
+
+    def _mapping(self, mapping: dict[Any, Any]) -> dict[str, Any]:
+        copy: dict[str, Any] = {}
+        # Copied at once, since another thread may be changing it.
+        for key, value in list(islice(dict.items(mapping), MAX_ITEMS)):
+            if self.budget <= 0:
+                break
+            label = key if type(key) is str and len(key) <= _SHORT else self._label(key)
+            secret = self._render.redactor.hides(label)
+            label = self._render.clean(label)
+            if label in copy:  # Two keys became the same marker.
+                label = f"{label} ({len(copy)})"
+            self.budget -= len(label) + 4 + secret * len(SECRET_MARKER)
+            copy[label] = SECRET_MARKER if secret else self.add(value)
+        if len(copy) < dict.__len__(mapping):
+            copy["…"] = f"[cut from {dict.__len__(mapping)} keys]"
+        return copy
+
+    def _label(self, key: Any) -> str:
+        if issubclass(type(key), str):
+            return self._render.line(key)
+        if issubclass(type(key), bytes):
+            return self._render.line(key.decode(errors="replace"))
+        return shorten(dumps(self._render.fit(lambda draft: draft.add(key), 256)).strip('"'))

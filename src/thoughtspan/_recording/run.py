@@ -1,0 +1,63 @@
+"""What the steps of one run share."""
+
+import hashlib
+import json
+import os
+import threading
+import time
+from typing import Any
+
+from thoughtspan._model import names
+from thoughtspan._model.vocabulary import Content
+from thoughtspan._recording.history import History
+from thoughtspan._recording.rendering import Renderer
+from thoughtspan._recording.views import view
+
+
+class Run:
+    def __init__(self, render: Renderer, content: Content) -> None:
+        self.render = render
+        self.content = content
+        self.history = History(render, whole=content is Content.FULL)
+        # Re-entrant: the garbage collector can close a stream, and so end a step, at any point.
+        self.lock = threading.RLock()
+        self.conversation: str | None = None
+        self.attributes: dict[str, Any] = {}
+        self.ended = False
+        self.steps = 0
+        self.failed_steps = 0
+        self.tokens: dict[str, int] = {}
+        self.successes: dict[str, int] = {}
+        self._latest_start = 0
+        # Random, so that a fingerprint cannot be matched against guessed arguments.
+        self._key = os.urandom(16)
+
+    def next_step(self, since: int | None) -> tuple[int, int]:
+        """An index and a start time, in the same order as every other step's."""
+        with self.lock:
+            self.steps += 1
+            self._latest_start = max(since or time.time_ns(), self._latest_start + 1)
+            return self.steps - 1, self._latest_start
+
+    def fingerprint(self, name: str, arguments: Any) -> str:
+        try:
+            canonical = json.dumps([name, arguments], sort_keys=True, default=_comparable)
+        except Exception:  # A cycle, or keys that do not sort.
+            canonical = name + self.render.json(arguments)
+        data = canonical.encode(errors="surrogatepass")
+        return hashlib.blake2b(data, key=self._key, digest_size=8).hexdigest()
+
+    def totals(self) -> dict[str, Any]:
+        return {
+            names.RUN_STEPS: self.steps,
+            names.RUN_FAILED_STEPS: self.failed_steps,
+            **self.tokens,
+        }
+
+
+def _comparable(value: Any) -> Any:
+    if isinstance(value, bytes | bytearray):
+        return hashlib.blake2b(value).hexdigest()
+    shown = view.dispatch(type(value))(value)
+    # Two objects that we cannot see into are equal only if they are one.
+    return f"{shown}{id(value)}" if isinstance(shown, str) and shown.startswith("<") else shown

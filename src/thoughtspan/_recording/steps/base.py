@@ -1,0 +1,240 @@
+"""What every step does: start under its parent, link to its causes, and end exactly once."""
+
+import time
+from collections.abc import Hashable, Sequence
+from typing import Any, cast
+
+from opentelemetry import context as otel
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.trace import Link, SpanContext, SpanKind, StatusCode
+
+from thoughtspan._model import names
+from thoughtspan._model.vocabulary import Content, Operation, Status, ThoughtType
+from thoughtspan._recording import classify, failures, labels, source
+from thoughtspan._recording.causes import Scope
+from thoughtspan._recording.guard import guarded
+from thoughtspan._recording.recorder import Recorder
+from thoughtspan._recording.rendering import shorten
+from thoughtspan._recording.run import Run
+
+_STEP = otel.create_key("thoughtspan.step")
+_MAX_LINKS = 100
+_MAX_FAILURES = 256
+
+
+def current_step(context: Context) -> "Step | None":
+    return cast("Step | None", context.get(_STEP))
+
+
+class Step:
+    """Subclasses prepare their attributes and causes in `__init__`, then call `_begin`."""
+
+    kind = SpanKind.INTERNAL
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        context: Context,
+        operation: Operation,
+        name: str | None,
+        inferred: ThoughtType,
+        declared: ThoughtType | None = None,
+    ) -> None:
+        self.recorder = recorder
+        self.context = context
+        self.operation = operation
+        self.name = recorder.name(name) if name else None
+        self.declared = declared
+        self.type = declared or inferred
+        self.parent = parent = _parent(context, recorder)
+        self.run: Run = parent.run if parent else recorder.new_run()
+        self.scope: Scope = parent.scope if parent else Scope(None)
+        self.agent: str | None = parent.agent if parent else None
+        self.summary: str | None = None
+        self.said: str | None = None  # The reason that a model inside this step last gave.
+        self.ended = False
+        self._outcome: dict[str, Any] = {}
+        self._failures: dict[Hashable, int] = {}
+        if parent is None:
+            labels.apply(self.run, context)
+
+    def _begin(
+        self,
+        attributes: dict[str, Any],
+        causes: Sequence[SpanContext] = (),
+        since: int | None = None,
+    ) -> None:
+        index, self.started = self.run.next_step(since)
+        attributes[names.TYPE] = self.type.value
+        attributes[names.INDEX] = index
+        if self.operation not in (Operation.TURN, Operation.STEP):
+            attributes[names.OPERATION] = self.operation.value
+        if self.name and self.operation is not Operation.TURN:
+            attributes[names.NAME] = self.name
+        if self.agent:
+            attributes[names.AGENT_NAME] = self.agent
+        if self.run.conversation:
+            attributes[names.CONVERSATION_ID] = self.run.conversation
+        causes = [cause for cause in causes[-_MAX_LINKS:] if cause.is_valid]
+        if causes:
+            attributes[names.CAUSED_BY] = [trace.format_span_id(c.span_id) for c in causes]
+        self.span = self.recorder.tracer.start_span(
+            self._span_name(),
+            self.context,
+            self.kind,
+            attributes,
+            [Link(cause) for cause in causes],
+            self.started,
+        )
+        self.identity = self.span.get_span_context()
+        self.context = otel.set_value(
+            _STEP, self, trace.set_span_in_context(self.span, self.context)
+        )
+        self.recording = self.span.is_recording()
+        self.wants_content = self.recording and self.run.content is not Content.NONE
+
+    def _span_name(self) -> str:
+        return f"{self.operation} {self.name}" if self.name else self.operation.value
+
+    def _location(self, function: Any) -> dict[str, Any]:
+        return source.location(function, self.recorder.path)
+
+    def infer(self, inferred: ThoughtType) -> None:
+        if self.declared is None and inferred is not self.type:
+            self.type = inferred
+            self._outcome[names.TYPE] = inferred.value
+
+    def within(self, other: "Step") -> bool:
+        step: Step | None = self
+        while step is not None and step is not other:
+            step = step.parent
+        return step is not None
+
+    @guarded
+    def read(self, value: Any) -> None:
+        if self.wants_content and value is not None:
+            self.span.set_attribute(names.INPUT, self.run.render.json(value))
+
+    @guarded
+    def wrote(self, value: Any) -> None:
+        if self.wants_content and value is not None:
+            self._outcome[names.OUTPUT] = self.run.render.json(value)
+
+    @guarded
+    def hand_off(self, targets: Sequence[str], reason: str | None, scope: Scope) -> None:
+        """Control passes to `targets`, which will start in `scope` or within it."""
+        with self.run.lock:
+            for target in targets:
+                scope.hand_over(target, self.identity)
+        if self.type not in classify.DELIBERATE:
+            self.infer(ThoughtType.HANDOFF)
+        to = shorten(", ".join(dict.fromkeys(map(self.recorder.name, targets))))
+        self.summary = f"handed off to {to}"
+        self._outcome[names.TRANSFER_TARGET] = to
+        self._outcome[names.TRANSFER_MODE] = "pass_control"
+        if sender := self.name if self.operation is Operation.STEP else self.agent:
+            self._outcome[names.HANDOFF_FROM] = sender
+        if self.wants_content and (reason := reason or self.said):
+            self._outcome[names.HANDOFF_REASON] = self.run.render.text(reason)
+            self.summary += f": {self.run.render.line(reason)}"
+
+    def heard_of(self, error: BaseException, since: int = 0) -> bool:
+        """Whether a step inside this one failed with this error, or with one that led to it."""
+        return bool(self._failures) and any(
+            self._failures.get(failures.identity(each), -1) >= since
+            for each in failures.lineage(error)
+        )
+
+    @property
+    def had_failure(self) -> bool:
+        return bool(self._failures)
+
+    def raised(self, error: BaseException) -> None:
+        status = failures.status(error)
+        if status is Status.FAILED:
+            self.fail(error)
+        else:
+            self.end(status)
+
+    def fail(self, error: BaseException | None, kind: str = "_OTHER", message: str = "") -> None:
+        """Fail with an exception or, where there is none, with a kind and a message."""
+        self._close(Status.FAILED, None, (error, kind, message))
+
+    def end(self, status: Status = Status.COMPLETED, at: int | None = None) -> None:
+        self._close(status, at, None)
+
+    @guarded
+    def _close(
+        self,
+        status: Status,
+        at: int | None,
+        failure: tuple[BaseException | None, str, str] | None,
+    ) -> None:
+        with self.run.lock:
+            if self.ended:
+                return
+            self.ended = True
+        try:
+            self._closing(status, failure[0] if failure else None, at)
+            if failure:
+                self._record_failure(*failure)
+        finally:
+            self._finish(status, max(at or time.time_ns(), self.started))
+
+    def _closing(self, status: Status, error: BaseException | None, at: int | None) -> None:
+        """A subclass's last chance to write."""
+
+    def _default_summary(self) -> str:
+        return f"ran {self.name or self.operation}"
+
+    def _record_failure(self, error: BaseException | None, kind: str, message: str) -> None:
+        with self.run.lock:
+            origin = error is None or not self.heard_of(error)
+            self.run.failed_steps += origin
+            if self.parent is not None:
+                heard = self.parent._failures
+                heard[None if error is None else failures.identity(error)] = time.time_ns()
+                if len(heard) > _MAX_FAILURES:
+                    del heard[next(iter(heard))]
+        kind = self.recorder.name(kind if error is None else failures.type_name(error))
+        self._outcome[names.ERROR_TYPE] = kind
+        self._outcome[names.ERROR_ORIGIN] = origin
+        if not self.recording:
+            return
+        message = message if error is None else failures.message(error)
+        message = self.run.render.text(message, failures.MESSAGE_BYTES)
+        self.span.set_status(StatusCode.ERROR, message or kind)
+        self.summary = ": ".join(filter(None, (kind.rpartition(".")[2], message)))
+        if origin:
+            event = {names.EXCEPTION_TYPE: kind, names.EXCEPTION_MESSAGE: message}
+            if error is not None:
+                event[names.EXCEPTION_STACKTRACE] = failures.stack_trace(self.run.render, error)
+            self.span.add_event("exception", event)
+
+    def _finish(self, status: Status, at: int) -> None:
+        outcome = self._outcome
+        outcome[names.STATUS] = status.value
+        if self.parent is None:
+            self.run.ended = True
+            outcome.update(self.run.attributes)
+            outcome.update(self.run.totals())
+            if self.run.conversation:
+                outcome[names.CONVERSATION_ID] = self.run.conversation
+        if self.recording:
+            if status is Status.CANCELLED or status is Status.WAITING:
+                self.summary = f"{status}: {self.summary}" if self.summary else status.value
+            outcome[names.SUMMARY] = shorten(self.summary or self._default_summary())
+            self.span.set_attributes(outcome)
+        # The context points back here; without it the step is freed at once, not by the collector.
+        self.context = otel.set_value(_STEP, self.parent, self.context)
+        self.span.end(at)
+
+
+def _parent(context: Context, recorder: Recorder) -> Step | None:
+    """The current step, unless its run is over or the application has begun another trace."""
+    step = current_step(context)
+    if step is None or step.run.ended or step.recorder is not recorder:
+        return None
+    trace_id = trace.get_current_span(context).get_span_context().trace_id
+    return step if trace_id == step.identity.trace_id else None

@@ -1,0 +1,151 @@
+"""The steps that fetch or keep data: retrievals and long-term memory."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from opentelemetry.context import Context
+
+from thoughtspan._model import names
+from thoughtspan._model.vocabulary import Operation, ThoughtType
+from thoughtspan._recording.guard import guarded
+from thoughtspan._recording.recorder import Recorder
+from thoughtspan._recording.rendering import Draft, dumps
+from thoughtspan._recording.steps.base import Step
+from thoughtspan._recording.steps.model import countable
+from thoughtspan._recording.views import placeholder, view
+
+MAX_DOCUMENTS = 100
+_QUOTED = 8
+_DOCUMENT_FIELDS = {
+    "id": ("id", "_id", "doc_id"),
+    "source": ("source", "url", "file_path"),
+    "version": ("version", "revision"),
+    "score": ("score", "relevance_score", "similarity", "_score"),
+    "content": ("page_content", "content", "text"),
+}
+_VERBS = {Operation.UPSERT_MEMORY: "saved", Operation.DELETE_MEMORY: "deleted"}
+
+
+def document(item: Any) -> dict[str, Any]:
+    """A text, a dict or a LangChain document, as an entry of `gen_ai.retrieval.documents`."""
+    fields = view.dispatch(type(item))(item) if not isinstance(item, dict | str) else item
+    if not isinstance(fields, dict):
+        return {"content": fields}
+    metadata = fields.get("metadata")
+    entry = {}
+    for name, keys in _DOCUMENT_FIELDS.items():
+        places = (fields, metadata) if isinstance(metadata, dict) else (fields,)
+        found = (place[key] for place in places for key in keys if place.get(key) is not None)
+        if (value := next(found, None)) is not None:
+            entry[name] = value
+    if "id" in entry:
+        known = entry["id"]
+        entry["id"] = known if isinstance(known, str) else _scalar_text(known)
+    # An unknown score is left out, never made up.
+    if isinstance(score := entry.pop("score", None), numbers.Real) and -1e9 < float(score) < 1e9:
+        entry["score"] = float(score)
+    # The text last: it is the first to go when room is short.
+    if "content" in entry:
+        entry["content"] = entry.pop("content")
+    return entry
+
+
+def _scalar_text(value: Any) -> str:
+    shown = value if countable(value) else view.dispatch(type(value))(value)
+    return str(shown) if isinstance(shown, str | int) else placeholder(value)
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+class RetrievalStep(Step):
+    def __init__(
+        self,
+        recorder: Recorder,
+        context: Context,
+        source: str | None,
+        *,
+        top_k: object = None,
+        declared: ThoughtType | None = None,
+        function: Any = None,
+    ) -> None:
+        super().__init__(
+            recorder, context, Operation.RETRIEVAL, source, ThoughtType.RETRIEVAL, declared
+        )
+        self._query = ""
+        attributes = self._location(function)
+        if self.name:
+            attributes[names.DATA_SOURCE] = self.name
+        if countable(top_k):
+            attributes[names.RETRIEVAL_TOP_K] = top_k
+        self._begin(attributes)
+
+    @guarded
+    def read(self, value: Any) -> None:
+        if self.wants_content and value is not None:
+            render = self.run.render
+            self._query = render.text(value) if type(value) is str else render.json(value)
+            self.span.set_attribute(names.RETRIEVAL_QUERY, self._query)
+
+    @guarded
+    def found(self, documents: Sequence[Mapping[str, Any]], count: int) -> None:
+        """The first documents (id, source, version, score, content), and how many there are."""
+        self._outcome[names.DOCUMENT_COUNT] = count
+        self.summary = f"found {_count(count, 'document')}"
+        if self._query:
+            self.summary += f" for {self._query}"
+        texts = (each.get("content") for each in documents[:_QUOTED])
+        with self.run.lock:
+            self.scope.offer((text for text in texts if type(text) is str), self.identity)
+
+        def build(draft: Draft) -> list[Any]:
+            # Each stays an object, as the schema wants; the count tells of any left out.
+            return [
+                {key: value if key == "score" else draft.add(value) for key, value in each.items()}
+                for each in documents
+                if draft.spend(64)
+            ]
+
+        if self.wants_content:
+            self._outcome[names.RETRIEVAL_DOCUMENTS] = dumps(self.run.render.fit(build))
+
+
+class MemoryStep(Step):
+    def __init__(
+        self,
+        recorder: Recorder,
+        context: Context,
+        operation: Operation,
+        store: str | None,
+        *,
+        function: Any = None,
+    ) -> None:
+        super().__init__(recorder, context, operation, store, ThoughtType.MEMORY)
+        attributes = self._location(function)
+        if self.name:
+            attributes[names.MEMORY_STORE] = self.name
+        self._begin(attributes)
+
+    def _span_name(self) -> str:
+        return self.operation.value
+
+    @guarded
+    def searched(self, query: str) -> None:
+        if self.wants_content:
+            self.span.set_attribute(names.MEMORY_QUERY, self.run.render.text(query))
+
+    @guarded
+    def touched(self, records: Sequence[Mapping[str, Any]]) -> None:
+        """The records that were read or written, each with an id and its content."""
+        self._outcome[names.MEMORY_RECORD_COUNT] = len(records)
+        verb = _VERBS.get(self.operation, "recalled")
+        self.summary = f"{verb} {_count(len(records), 'record')}"
+        if self.wants_content:
+            self._outcome[names.MEMORY_RECORDS] = self.run.render.json(records)
+        if self.operation is Operation.SEARCH_MEMORY and records:
+            contents = [record.get("content") for record in records[:_QUOTED]]
+            values = [v for c in contents for v in (c.values() if type(c) is dict else (c,))]
+            with self.run.lock:
+                self.scope.offer([v for v in values if type(v) is str][:_QUOTED], self.identity)

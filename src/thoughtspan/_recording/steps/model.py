@@ -1,0 +1,208 @@
+"""A call of a chat or text model."""
+
+import time
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from opentelemetry.context import Context
+from opentelemetry.trace import SpanKind
+
+from thoughtspan._model import names
+from thoughtspan._model.vocabulary import Content, Operation, Status, ThoughtType
+from thoughtspan._recording import classify, messages
+from thoughtspan._recording.causes import Request
+from thoughtspan._recording.guard import guarded
+from thoughtspan._recording.history import Dialect, Thread
+from thoughtspan._recording.messages import Message
+from thoughtspan._recording.recorder import Recorder
+from thoughtspan._recording.rendering import Draft, dumps
+from thoughtspan._recording.steps.base import Step
+
+_MAX_CHOICES = 8
+_REPLY_BYTES = 256
+_FINISH_REASONS = {
+    "tool_calls": "tool_call",
+    "tool_use": "tool_call",
+    "function_call": "tool_call",
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "completed": "stop",
+    "max_tokens": "length",
+    "max_output_tokens": "length",
+    "safety": "content_filter",
+}
+_SUMMARIES = {
+    ThoughtType.FINAL_ANSWER: "answered",
+    ThoughtType.PLANNING: "planned",
+    ThoughtType.REFLECTION: "reflected",
+}
+
+
+class Usage(NamedTuple):
+    """Token counts; None is unknown. The last three are parts of the first two."""
+
+    input: int | None = None
+    output: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+    reasoning: int | None = None
+
+
+def countable(value: object) -> bool:
+    return type(value) is int and 0 <= value < 2**62
+
+
+class ModelStep(Step):
+    kind = SpanKind.CLIENT
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        context: Context,
+        operation: Operation,
+        model: str | None,
+        request: dict[str, Any],
+        *,
+        declared: ThoughtType | None = None,
+        may_answer: bool = False,
+        read_ids: Iterable[str] = (),
+        quotes: Callable[[str], bool] | None = None,
+        function: Any = None,
+    ) -> None:
+        """`request` holds the provider and parameters. `Scope.read` explains `quotes`."""
+        super().__init__(recorder, context, operation, model, ThoughtType.LLM_THINKING, declared)
+        self.may_answer = may_answer or self.parent is None
+        self.first_chunk: int | None = None
+        self.usage = Usage()
+        self._streamed = False
+        self._counted_inside = False
+        self._chosen: list[str] = []
+        self._text = ""
+        attributes = self._safe(request) | self._location(function)
+        if self.name:
+            attributes[names.REQUEST_MODEL] = self.name
+        with self.run.lock:
+            causes = self.scope.read(read_ids, quotes)
+        self._begin(attributes, causes)
+
+    def _safe(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {
+            key: self.recorder.name(value) if type(value) is str else value
+            for key, value in values.items()
+            if (value and type(value) is str) or type(value) in (float, bool) or countable(value)
+        }
+
+    @guarded
+    def prompted(self, prompt: Sequence[Any], dialect: Dialect) -> None:
+        if self.wants_content and prompt:
+            with self.run.lock:
+                attributes, self.scope.thread = self.run.history.prompt(
+                    prompt, dialect, self.scope.thread or Thread()
+                )
+            self.span.set_attributes(attributes)
+
+    @guarded
+    def offered(self, tools: Callable[[], list[str]]) -> None:
+        def build(draft: Draft) -> list[dict[str, Any]]:
+            return [{"type": "function", "name": draft.add(n)} for n in tools() if draft.spend(32)]
+
+        if self.wants_content and self.run.content is Content.FULL:
+            self._outcome[names.TOOL_DEFINITIONS] = dumps(self.run.render.fit(build))
+
+    def chunk(self, *, empty: bool = False) -> None:
+        self._streamed = True
+        if not empty and self.first_chunk is None:
+            self.first_chunk = time.time_ns()
+
+    @guarded
+    def responded(self, details: dict[str, Any], finish_reasons: Sequence[str]) -> None:
+        self._outcome.update(self._safe(details))
+        if finish_reasons:
+            safe = [self.recorder.name(reason) for reason in finish_reasons[:_MAX_CHOICES]]
+            self._outcome[names.FINISH_REASONS] = safe
+
+    @guarded
+    def replied(self, choices: Sequence[Message], key: Hashable, *, chose_tools: bool) -> None:
+        """Call this after `responded` and before `chose`. `key` is the first choice's."""
+        if not self.wants_content or not choices:
+            return
+        render = self.run.render
+        choices = choices[: min(_MAX_CHOICES, render.cap // _REPLY_BYTES)]
+        given = self._outcome.get(names.FINISH_REASONS) or ["tool_call" if chose_tools else "stop"]
+        reasons = [given[min(place, len(given) - 1)].lower()[:32] for place in range(len(choices))]
+        reasons = [_FINISH_REASONS.get(reason, reason) for reason in reasons]
+        spent = sum(len(messages.as_reply("}", reason).encode()) for reason in reasons)
+        encoded = messages.encode(render, choices, render.cap - max(spent, 100))
+        replies = ",".join(map(messages.as_reply, encoded, reasons))
+        self._outcome[names.OUTPUT_MESSAGES] = f"[{replies}]"
+        with self.run.lock:
+            self._outcome[names.HISTORY_OUTPUT] = self.run.history.reply(key, encoded[0])
+        text, reasoning = messages.joined(choices[0]), messages.joined(choices[0], "reasoning")
+        self._text = text or reasoning
+        calls = (part.get("arguments") for part in choices[0]["parts"])
+        stated = next(filter(None, map(classify.stated_reason, (text, *calls))), None)
+        self.said = stated or reasoning or text
+        if self.parent is not None:
+            self.parent.said = self.said
+
+    @guarded
+    def chose(self, requests: Sequence[Request]) -> None:
+        for request in requests:
+            request.asked_by, request.reason = self.identity, self.said
+            self._chosen.append(request.name)
+        with self.run.lock:
+            self.scope.ask(requests)
+
+    def _closing(self, status: Status, error: BaseException | None, at: int | None) -> None:
+        if self._streamed:
+            self._outcome[names.REQUEST_STREAM] = True
+        if self.first_chunk is not None:
+            self._outcome[names.TIME_TO_FIRST_CHUNK] = (self.first_chunk - self.started) / 1e9
+        self._count_tokens()
+        if status is not Status.COMPLETED:
+            self._outcome.setdefault(names.FINISH_REASONS, ["error"])
+            return
+        parent = self.parent
+        self.infer(
+            classify.model_type(
+                chose_tools=bool(self._chosen),
+                inside=parent.type if parent and parent.operation is not Operation.TOOL else None,
+                may_answer=self.may_answer,
+            )
+        )
+        if self._chosen:
+            self.summary = "chose " + ", ".join(map(self.recorder.name, self._chosen[:20]))
+        else:
+            self.summary = _SUMMARIES.get(self.type, "replied")
+        if parent is not None and parent.operation is Operation.TURN:
+            parent.summary = self.summary
+        if self._text and not self._chosen:
+            self.summary = self.run.render.line(self._text)
+
+    def _count_tokens(self) -> None:
+        self.usage = usage = Usage(*[count if countable(count) else None for count in self.usage])
+        # A model that wraps another reports the same tokens again.
+        if self._counted_inside:
+            self.usage = Usage()
+            return
+        for count, name, total in (
+            (usage.input, names.INPUT_TOKENS, names.RUN_INPUT_TOKENS),
+            (usage.output, names.OUTPUT_TOKENS, names.RUN_OUTPUT_TOKENS),
+        ):
+            if count is not None:
+                self._outcome[name] = count
+                with self.run.lock:
+                    self.run.tokens[total] = self.run.tokens.get(total, 0) + count
+        for count, name in (
+            (usage.cache_read, names.CACHE_READ_TOKENS),
+            (usage.cache_write, names.CACHE_WRITE_TOKENS),
+            (usage.cache_write, names.CACHE_CREATION_TOKENS),
+            (usage.reasoning, names.REASONING_TOKENS),
+        ):
+            if count:
+                self._outcome[name] = count
+        outer = self.parent if usage.input is not None or usage.output is not None else None
+        while outer is not None and outer.operation is not Operation.TOOL:
+            if isinstance(outer, ModelStep):
+                outer._counted_inside = True
+            outer = outer.parent

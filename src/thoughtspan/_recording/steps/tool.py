@@ -1,0 +1,108 @@
+"""A call of a tool."""
+
+import json
+from typing import Any
+
+from opentelemetry.context import Context
+
+from thoughtspan._model import names
+from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
+from thoughtspan._recording import classify
+from thoughtspan._recording.causes import Scope
+from thoughtspan._recording.guard import guarded
+from thoughtspan._recording.recorder import Recorder
+from thoughtspan._recording.steps.base import Step
+
+
+class ToolStep(Step):
+    def __init__(
+        self,
+        recorder: Recorder,
+        context: Context,
+        name: str,
+        arguments: Any,
+        *,
+        call_id: str | None = None,
+        declared: ThoughtType | None = None,
+        function: Any = None,
+        invented: bool = False,
+    ) -> None:
+        """`invented`: the name is the model's own, and no such tool exists."""
+        inferred = classify.tool_type(name[:200])
+        super().__init__(recorder, context, Operation.TOOL, name, inferred, declared)
+        self.invented = invented
+        self.callers = self.scope
+        self.scope = Scope(self.callers, closed=True)
+        self._evidence: list[str] = []
+        self.fingerprint = self.run.fingerprint(name, arguments)
+        with self.run.lock:
+            self.request = request = self.callers.request(call_id, name, arguments)
+            if request is not None:
+                request.attempts += 1
+            self.repeat = self.run.successes.get(self.fingerprint, 0)
+        self.call_id = call_id or (request.id if request else None)
+        self.said = request.reason if request else None
+        attributes = self._location(function)
+        attributes[names.TOOL_NAME] = self.name or ""
+        attributes[names.TOOL_TYPE] = "function"
+        attributes[names.FINGERPRINT] = self.fingerprint
+        attributes[names.REPEAT] = self.repeat
+        if self.call_id:
+            attributes[names.TOOL_CALL_ID] = self.run.render.line(self.call_id)
+        self._begin(attributes, [request.asked_by] if request and request.asked_by else ())
+        self.read(arguments)
+
+    @guarded
+    def read(self, value: Any) -> None:
+        if self.wants_content and value is not None:
+            self.span.set_attribute(names.TOOL_ARGUMENTS, self.run.render.json(value))
+            self.said = classify.stated_reason(value) or self.said
+
+    @guarded
+    def wrote(self, value: Any) -> None:
+        self.shown_as(value)
+        if self.wants_content:
+            render = self.run.render
+            result = self._outcome[names.TOOL_RESULT] = render.json(_decoded(value, render.cap))
+            if self.summary is None:
+                self.summary = (
+                    render.line(value) if result.startswith('"') and type(value) is str else result
+                )
+
+    def shown_as(self, value: Any) -> None:
+        """What a prompt would quote of this call's result."""
+        if type(value) is str:
+            self._evidence = [value]
+        elif type(value) in (float, bool) or (type(value) is int and value.bit_length() < 256):
+            self._evidence = [str(value)]
+        elif type(value) in (dict, list, tuple):
+            members = value.values() if type(value) is dict else value
+            self._evidence = [
+                text for text, _ in zip(members, range(8), strict=False) if type(text) is str
+            ]
+
+    def _closing(self, status: Status, error: BaseException | None, at: int | None) -> None:
+        with self.run.lock:
+            if status is Status.COMPLETED:
+                self.run.successes[self.fingerprint] = (
+                    self.run.successes.get(self.fingerprint, 0) + 1
+                )
+                if self.request is not None:
+                    self.request.succeeded = True
+            if self.call_id:
+                self.callers.answer(self.call_id, self.identity)
+            else:
+                self.callers.offer(self._evidence, self.identity)
+
+    def _default_summary(self) -> str:
+        return f"called {self.name}"
+
+
+def _decoded(value: Any, cap: int) -> Any:
+    """Frameworks hand on a tool's object as JSON text; the conventions want the object."""
+    if type(value) is str and value.startswith(("{", "[")) and len(value) <= cap:
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            pass
+    return value
