@@ -50,6 +50,7 @@ class Settings:
     redactor: Callable[[str], str] | None = None
     sample: Sample | None = None
     instrument: tuple[str, ...] = ()
+    stall_seconds: float = 120.0
 
 
 class Options(TypedDict, total=False):
@@ -62,6 +63,7 @@ class Options(TypedDict, total=False):
     redactor: Callable[[str], str] | str
     sample: str | float
     instrument: Iterable[str]
+    stall_seconds: float
 
 
 def _words(value: Any) -> list[str]:
@@ -73,6 +75,12 @@ def _content_bytes(value: Any) -> int:
     if not _MIN_CONTENT_BYTES <= int(value) <= _MAX_CONTENT_BYTES:
         raise ValueError
     return int(value)
+
+
+def _seconds(value: Any) -> float:
+    if not 0 < float(value) < 1e9:
+        raise ValueError
+    return float(value)
 
 
 def _detectors(value: Any) -> frozenset[str]:
@@ -124,6 +132,7 @@ _PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
         lambda value: tuple(_words(value)),
         "a comma-separated list of OpenTelemetry instrumentor names",
     ),
+    "stall_seconds": (_seconds, "a number of seconds above 0"),
 }
 # With one of these broken we cannot know what the user wanted hidden.
 _PRIVACY = ("redact_patterns", "redactor")

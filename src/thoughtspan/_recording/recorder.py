@@ -9,6 +9,9 @@ from opentelemetry.trace import Tracer, TracerProvider
 
 from thoughtspan._model import VERSION
 from thoughtspan._model.settings import Settings
+from thoughtspan._recording import metrics
+from thoughtspan._recording.guard import guarded
+from thoughtspan._recording.prices import Prices
 from thoughtspan._recording.redaction import Redactor
 from thoughtspan._recording.rendering import Renderer
 from thoughtspan._recording.run import Run
@@ -25,6 +28,7 @@ class Recorder:
         self._given_provider = tracer_provider
         self._meter_provider = meter_provider
         self._tracer: tuple[TracerProvider, Tracer] | None = None
+        self.prices = Prices(settings)
         self._redactor = Redactor(settings)
         self._names = functools.lru_cache(maxsize=1024)(self._renderer().line)
         self.path = functools.lru_cache(maxsize=1024)(self._renderer().text)
@@ -33,7 +37,10 @@ class Recorder:
         return Renderer(self._redactor, self.settings.max_content_bytes)
 
     def new_run(self) -> Run:
-        return Run(self._renderer(), self.settings.content)
+        counted = guarded(metrics.on)(self._meter_provider)
+        if counted is not None:
+            counted.stall_seconds = self.settings.stall_seconds
+        return Run(self._renderer(), self.settings.content, counted)
 
     def name(self, text: str) -> str:
         """A name, made safe. The same few come back on every run."""

@@ -10,12 +10,14 @@ from typing import Any
 from thoughtspan._model import names
 from thoughtspan._model.vocabulary import Content
 from thoughtspan._recording.history import History
+from thoughtspan._recording.metrics import Metrics
 from thoughtspan._recording.rendering import Renderer
 from thoughtspan._recording.views import view
 
 
 class Run:
-    def __init__(self, render: Renderer, content: Content) -> None:
+    def __init__(self, render: Renderer, content: Content, metrics: Metrics | None) -> None:
+        self.metrics = metrics
         self.render = render
         self.content = content
         self.history = History(render, whole=content is Content.FULL)
@@ -26,7 +28,7 @@ class Run:
         self.ended = False
         self.steps = 0
         self.failed_steps = 0
-        self.tokens: dict[str, int] = {}
+        self._sums: dict[str, float] = {}
         self.successes: dict[str, int] = {}
         self._latest_start = 0
         # Random, so that a fingerprint cannot be matched against guessed arguments.
@@ -47,11 +49,15 @@ class Run:
         data = canonical.encode(errors="surrogatepass")
         return hashlib.blake2b(data, key=self._key, digest_size=8).hexdigest()
 
+    def add(self, total: str, amount: float) -> None:
+        with self.lock:
+            self._sums[total] = self._sums.get(total, 0) + amount
+
     def totals(self) -> dict[str, Any]:
         return {
             names.RUN_STEPS: self.steps,
             names.RUN_FAILED_STEPS: self.failed_steps,
-            **self.tokens,
+            **self._sums,
         }
 
 

@@ -36,6 +36,7 @@ _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
 class _Asked(NamedTuple):
     structured: bool  # Any tool call is only the shape of the reply.
     must_call: bool
+    tools: Any
 
 
 def start(
@@ -72,7 +73,9 @@ def start(
         quotes=lambda probe: any(probe in t for m in reversed(prompt) for t in messages.texts(m)),
     )
     node.become(step)
-    node.details = _Asked(structured, parameters.get("tool_choice") not in (None, "auto"))
+    node.details = _Asked(
+        structured, parameters.get("tool_choice") not in (None, "auto"), tools or ()
+    )
     if step.wants_content:
         step.prompted(prompt, messages.DIALECT)
         if tools:
@@ -137,7 +140,7 @@ def end(node: Node, step: ModelStep, result: LLMResult) -> None:
     for call in reply.invalid_tool_calls if reply else ():
         name, arguments = call["name"] or "", call["args"]
         broken = ToolStep(step.recorder, node.outer_context, name, arguments, call_id=call["id"])
-        broken.invented = True
+        broken.invented = name not in _tool_names(node.details.tools)
         broken.fail(None, "invalid_tool_call", "The model's arguments are not a valid JSON object.")
 
 

@@ -31,6 +31,11 @@ class Step:
     """Subclasses prepare their attributes and causes in `__init__`, then call `_begin`."""
 
     kind = SpanKind.INTERNAL
+    # What only tools and model calls have, for the metrics.
+    invented = False
+    repeat = 0
+    provider: str | None = None
+    unpriced = False
 
     def __init__(
         self,
@@ -93,6 +98,9 @@ class Step:
         )
         self.recording = self.span.is_recording()
         self.wants_content = self.recording and self.run.content is not Content.NONE
+        self.active_at = self.started
+        if self.run.metrics is not None:
+            self.run.metrics.started(self)
 
     def _span_name(self) -> str:
         return f"{self.operation} {self.name}" if self.name else self.operation.value
@@ -226,6 +234,10 @@ class Step:
                 self.summary = f"{status}: {self.summary}" if self.summary else status.value
             outcome[names.SUMMARY] = shorten(self.summary or self._default_summary())
             self.span.set_attributes(outcome)
+        if self.parent is not None:
+            self.parent.active_at = at
+        if self.run.metrics is not None:
+            self.run.metrics.ended(self, outcome, at)
         # The context points back here; without it the step is freed at once, not by the collector.
         self.context = otel.set_value(_STEP, self.parent, self.context)
         self.span.end(at)

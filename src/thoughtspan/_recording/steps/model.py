@@ -79,6 +79,7 @@ class ModelStep(Step):
         self._chosen: list[str] = []
         self._text = ""
         attributes = self._safe(request) | self._location(function)
+        self.provider = attributes.get(names.PROVIDER)
         if self.name:
             attributes[names.REQUEST_MODEL] = self.name
         with self.run.lock:
@@ -159,6 +160,7 @@ class ModelStep(Step):
         if self.first_chunk is not None:
             self._outcome[names.TIME_TO_FIRST_CHUNK] = (self.first_chunk - self.started) / 1e9
         self._count_tokens()
+        self._estimate_cost(status)
         if status is not Status.COMPLETED:
             self._outcome.setdefault(names.FINISH_REASONS, ["error"])
             return
@@ -179,6 +181,23 @@ class ModelStep(Step):
         if self._text and not self._chosen:
             self.summary = self.run.render.line(self._text)
 
+    @guarded
+    def _estimate_cost(self, status: Status) -> None:
+        # A call that failed before any tokens were reported is not billed, as far as we know.
+        if self._counted_inside or (status is not Status.COMPLETED and not any(self.usage)):
+            return
+        models = [name for name in (self._outcome.get(names.RESPONSE_MODEL), self.name) if name]
+        cached = names.CACHED in self._outcome
+        cost = 0.0 if cached else self.recorder.prices.cost(self.provider, models, self.usage)
+        if cost is None:
+            self.unpriced = True
+            self.run.add(names.RUN_UNPRICED_CALLS, 1)
+        else:
+            self._outcome[names.COST] = cost
+            # A cached reply must not make a run of unknown cost look free.
+            if not cached:
+                self.run.add(names.RUN_COST, cost)
+
     def _count_tokens(self) -> None:
         self.usage = usage = Usage(*[count if countable(count) else None for count in self.usage])
         # A model that wraps another reports the same tokens again.
@@ -191,8 +210,7 @@ class ModelStep(Step):
         ):
             if count is not None:
                 self._outcome[name] = count
-                with self.run.lock:
-                    self.run.tokens[total] = self.run.tokens.get(total, 0) + count
+                self.run.add(total, count)
         for count, name in (
             (usage.cache_read, names.CACHE_READ_TOKENS),
             (usage.cache_write, names.CACHE_WRITE_TOKENS),
