@@ -11,17 +11,17 @@ _ENDINGS = tuple(
     """password passwords passwd passphrase pwd passcode passwordhash passwordconfirm
     passwordconfirmation dbpass smtppass mailpass userpass adminpass redispass
     secret secrets secretvalue secretstring secretkeybase token credential credentials
-    authorization basicauth cookie cookies sessionid cvv cvc
+    authorization basicauth cookie cookies jsessionid phpsessid cvv cvc
     apikey apikeys accesskey secretkey privatekey signingkey encryptionkey masterkey accountkey
     subscriptionkey licensekey authkey appkey 密码 口令 密钥 秘钥 私钥 令牌""".split()  # noqa: SIM905
 )
 _WHOLE_NAMES = ("auth", "pin", "otp")
 _HARMLESS = re.compile(
-    r"(?:page|next|continuation|cursor|sync|first|last|per|[be]os|pad|unk|stop|max|num|input|output)"
-    r"token\Z|\A(?:has|is|use|show|allow|requires?|needs?|with)(?:password|secret|credentials)\Z"
-    r"|allowcredentials\Z|(?:prior|pre)authorization\Z|\A(?!j|php|asp).*sessionid\Z"
+    r"\b(?:page|next|continuation|cursor|sync|first|last|per|[be]os|pad|unk|stop|max|num|input"
+    r"|output|total|prompt|completion) token$|\b(?:prior|pre) ?authorization$|allow credentials$"
+    r"|^(?:has|is|use|show|allow|requires?|needs?|with) (?:password|secret|credentials)$"
 )
-_NOT_LETTERS = re.compile(r"[\W\d_]+")
+_BETWEEN_WORDS = re.compile(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])")
 _KEY_LENGTH = 64
 # These are everyday words too, so in text their value must look like a credential.
 _EVERYDAY = frozenset(("token", "auth", "pin", "credential", "credentials", "cookies", "secrets"))
@@ -38,12 +38,12 @@ _KEY_REVERSED = re.compile(
 )
 _CHINESE_KEY = re.compile(r"(?:密[码钥]|口令|[秘私]钥|令牌)(?:[ \"'\\*]{0,8}+[:=]|([是为]?):?)")
 _SPOKEN = re.compile(
-    rb"password(?:(?<=--password) | is:? |(?<=<password)>(?=[^<]{1,256}+</)([^<]++))"
+    rb"password(?:(?<=--password) | is:? |(?<=<password)>(?=[^<]{1,256}+</|[^<]{256})([^<]++))"
 )
 _SPOKEN_VALUE = re.compile(r" ?[\"'`\u201c]?([!#-&(-+\--_a-~]{4,}+)")
 _UNLIKE_A_WORD = re.compile(r"[\d@#$%^&_]|[a-z][A-Z]")
 
-_GAP = re.compile(r">?(?:\*\* )?[ \t]{0,24}+(?:\s{1,64}+(?=\\*+\"[^\n:]{1,256}+(?!:)))?")
+_GAP = re.compile(r">?(?:\*\* )?[ \t]{0,24}+")  # After `=>`, or a label in bold.
 _OPENING = re.compile(r"(\[\s{0,64}+)?(?:[bru]|SecretStr\()?(\\{0,15}+)([\"'`])")
 _NEXT_ITEM = re.compile(r"(,\s{0,64}+)[bru]?(\\{0,15}+)([\"'])")
 _CLOSES_A_PROMPT = re.compile(r" ?\\*+[\"'](?:[,)}\]](?:[\s\"')}\]]|\Z)|\n|\Z)")
@@ -76,8 +76,9 @@ def is_secret_key(key: str) -> bool:
 
 @functools.lru_cache(maxsize=2048)
 def _is_secret_name(key: str) -> bool:
-    name = _NOT_LETTERS.sub("", key.lower())
-    return name in _WHOLE_NAMES or (name.endswith(_ENDINGS) and not _HARMLESS.search(name))
+    words = _BETWEEN_WORDS.sub(" ", key).strip().lower()
+    name = words.replace(" ", "")
+    return name in _WHOLE_NAMES or (name.endswith(_ENDINGS) and not _HARMLESS.search(words))
 
 
 def find(view: View) -> Iterator[Hit]:

@@ -16,6 +16,8 @@ _CANDIDATE = re.compile(
     rb"|0{0,3}+(?:[ .-]|\)[ -]?)0{3,6}+[ .-]000|[ -]00[ -]0000|0?(?:[ -]|\) ?)0{7,8}+(?!0)"
     rb"|000 0{8} 000)"
 )
+# The commonest long numbers by far, from seconds to nanoseconds.
+_EPOCH = re.compile(r"1\d{9}(?:\d{3}){0,3}(?!\d)", re.ASCII)
 _CARD_LAYOUTS = [
     re.compile(layout + r"(?!\d)", re.ASCII)
     for layout in (
@@ -102,11 +104,8 @@ def find(view: View) -> Iterator[Hit]:
     for candidate in _CANDIDATE.finditer(shape):
         if (start := candidate.start()) < done:
             continue
-        # Epoch times of 10, 13, 16 or 19 digits are the commonest long numbers by far.
-        if text[start] == "1" and shape[start : start + 12].find(b"0" * 10) == 0:
-            digits = shape[start : start + 20]
-            if len(digits) - len(digits.lstrip(b"0")) != 11:
-                continue
+        if _EPOCH.match(text, start):
+            continue
         if hit := _checksummed(view, start) or _plain(view, start):
             done = hit[1] if hit[2] != "phone" else done
             yield hit
@@ -139,9 +138,9 @@ def _checksummed(view: View, start: int) -> Hit | None:
 
 def _plain(view: View, start: int) -> Hit | None:
     text = view.text
-    if match := _SSN.match(text, start):
-        if (match[1] and _ALONE.match(text, start)) or _label(text, start) == "ssn":
-            return *match.span(), "ssn"
+    match = _SSN.match(text, start)
+    if match and ((match[1] and _ALONE.match(text, start)) or _label(text, start) == "ssn"):
+        return *match.span(), "ssn"
     if not (match := _PHONE.match(text, start) or _ANY_PHONE.match(text, start)):
         return None
     label = _label(text, start)

@@ -78,7 +78,7 @@ class Redactor:
 
 def _replace(text: str, hits: list[Hit]) -> str:
     """Hits that overlap become one marker, so no part of either is left."""
-    parts = []
+    parts: list[str] = []
     done = 0
     for start, end, name in sorted(hits, key=lambda hit: (hit[0], -hit[1], _VAGUE.get(hit[2], 0))):
         if start >= done:
