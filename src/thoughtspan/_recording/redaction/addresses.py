@@ -10,7 +10,6 @@ _LETTER = "A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u024f\u0400-\u04ff"
 _DOMAIN = re.compile(rf"@(?:[{_LETTER}0-9-]{{1,63}}+\.){{1,8}}([A-Za-z]{{2,24}})")
 _MAILBOX_REVERSED = re.compile(rf"[{_LETTER}0-9_.+%-]++(?:'[A-Za-z](?![A-Za-z\d])(?<!b)[\w.]*+)?")
 _FILE_TYPES = frozenset(("png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "service"))
-_IN_USERINFO = re.compile(r"://[^\s/:@\"',]*+:[^\s/\"',]*+\Z")
 _URL_PASSWORD = re.compile(
     r":(?://|\\{1,3}/\\{1,3}/)[^\s/:\"\[]*+:"
     r"(?!\d{1,5}+(?:[/?,'\\]|\Z))"  # A port.
@@ -21,18 +20,19 @@ _LONGER_THAN_ANY_PORT = 64
 
 def find(view: View) -> Iterator[Hit]:
     text = view.text
-    if "@" in text:
-        for match in _DOMAIN.finditer(text):
-            at = match.start()
-            mailbox = _MAILBOX_REVERSED.match(text[max(at - 128, 0) : at][::-1])
-            if not mailbox or match[1].lower() in _FILE_TYPES:
-                continue
-            name = mailbox[0].rstrip(".")
-            start = at - len(name)
-            if name not in ("", "tig") and not _IN_USERINFO.search(text, max(at - 256, 0), at):
-                yield start, match.end(), "email"  # `git@host` is a remote.
+    password_ends = set()
     if "/" in text:
         for match in _URL_PASSWORD.finditer(text):
             # With no @, the text may have been cut inside the password.
             if match[1].strip(MASK) and (match[2] or len(match[1]) > _LONGER_THAN_ANY_PORT):
+                password_ends.add(match.end(1))
                 yield *match.span(1), "url_password"
+    if "@" in text:
+        for match in _DOMAIN.finditer(text):
+            at = match.start()
+            if at in password_ends or match[1].lower() in _FILE_TYPES:
+                continue
+            mailbox = _MAILBOX_REVERSED.match(text[max(at - 128, 0) : at][::-1])
+            name = mailbox[0].rstrip(".")[::-1] if mailbox else ""
+            if name not in ("", "git"):  # `git@host` is a remote.
+                yield at - len(name), match.end(), "email"

@@ -1,6 +1,7 @@
 """Secrets known only by what they are called: the values under keys such as `password`."""
 
 import functools
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -27,14 +28,15 @@ _KEY_LENGTH = 64
 _EVERYDAY = frozenset(("token", "auth", "pin", "credential", "credentials", "cookies", "secrets"))
 
 # Read backwards, every `key: value` and `key=value` starts with the same literal.
-_ONE_SEPARATOR = bytes.maketrans(b"=", b":")
-_ENDINGS_REVERSED = "|".join(
-    ending[::-1][0] + "[_ -]?".join(ending[::-1][1:])
-    for ending in (*_ENDINGS, *_WHOLE_NAMES)
-    if ending.isascii()
+# The last letters are enough to pass over most keys; `is_secret_key` has the last word.
+_TAILS = sorted({name[:-4:-1] for name in (*_ENDINGS, *_WHOLE_NAMES) if name.isascii()})
+_TAIL = "|".join(
+    f"{last}(?:{'|'.join(tail[1:] for tail in tails)})"
+    for last, tails in itertools.groupby(_TAILS, key=lambda tail: tail[0])
 )
 _KEY_REVERSED = re.compile(
-    rf":[ \t\"'\\\]*]{{0,24}}+(?=(\d?(?:{_ENDINGS_REVERSED})[\w.-]{{0,48}}+))".encode()
+    rb":[ \t\"'\\\]*]{0,24}+(?=(\d?+(?:%b)[\w.-]{0,48}+" % _TAIL.encode()
+    + rb"(?:(?<=yek) [a-z]{3,12}\b)?))"  # "API key" is two words.
 )
 _CHINESE_KEY = re.compile(r"(?:密[码钥]|口令|[秘私]钥|令牌)(?:[ \"'\\*]{0,8}+[:=]|([是为]?):?)")
 _SPOKEN = re.compile(
@@ -59,11 +61,13 @@ _NO_VALUE = re.compile(
     r"|\$\{?(?-i:[A-Z_]++)\}?|\{\{?[\w. ]++\}\}?|<[\w -]++>|\.\.\.)(?:[\s,;)}\]\"'\\]|\.?\Z)",
     re.I,
 )
+# Stack traces quote source lines, where a key is followed by an expression.
 _CODE = re.compile(
-    r"[=:{]|\[(?!\w)|[|>]-?\s|(?:await )?[A-Za-z_][A-Za-z_.]*+[(\[](?:[\"'\\)]|[A-Za-z_.]++[,)\]])"
+    r"[=:{]|\[(?!\w)|\([\s\"']|[|>]-?\s"
+    r"|(?:await )?[A-Za-z_][A-Za-z_.]*+[(\[](?:[\"'\\)\n]|\*\*|[A-Za-z_.]++[,()\[\]=])"
     r"|(?:self|this|os|settings|config|args|request|process\.env)\.[A-Za-z_]"
 )
-_VARIABLE = re.compile(r"([A-Za-z_.]++)[,)]")
+_VARIABLE = re.compile(r"[A-Za-z_.]++(?=[,)])|[a-z_]++\.[a-z_.]++(?!\S)")
 _SENTENCE = re.compile(r"[A-Za-z][a-z]*+,? [A-Za-z]++(?!=)")
 _CREDENTIAL = re.compile(r"(?=\S{0,64}\d)\S{6}|\S{16}|\d{4}")
 _LINE_START = re.compile(r"(?:\A|\n)[ \t>-]*+\Z")
@@ -86,7 +90,7 @@ def find(view: View) -> Iterator[Hit]:
     keys = []
     if ":" in text or "=" in text:
         size = len(text)
-        for match in _KEY_REVERSED.finditer(view.lower.translate(_ONE_SEPARATOR)[::-1]):
+        for match in _KEY_REVERSED.finditer(view.lower.replace(b"=", b":")[::-1]):
             keys.append((size - match.start(), size - match.end(1), size - match.start(1)))
     spoken = []
     if not text.isascii() and ("密" in text or "令" in text or "钥" in text):
@@ -135,7 +139,7 @@ def _values(text: str, key_start: int, key_end: int, after: int) -> Iterator[tup
     ahead = text[start : start + _LOOKAHEAD]
     if _NO_VALUE.match(ahead) or _CODE.match(ahead) or (key.endswith("pwd") and ahead[:1] == "/"):
         return
-    if (variable := _VARIABLE.match(ahead)) and variable[1].lower().endswith(key):
+    if (variable := _VARIABLE.match(ahead)) and variable[0].lower().endswith(key):
         return  # As in a stack trace's `connect(password=password)`.
     scheme = _SCHEME.match(ahead)
     if key in _EVERYDAY and not scheme and not _CREDENTIAL.match(ahead[: _end(_WORD, ahead, 0)]):

@@ -10,10 +10,12 @@ from thoughtspan._recording.redaction.view import Hit, View
 _SHAPE = bytes.maketrans(
     (string.digits + string.ascii_letters).encode(), b"0" * 10 + b"a" * len(string.ascii_letters)
 )
+_SEPARATORS = b" .-()"
+_SHORTEST_NUMBER = b"0" * 9
 # The first group of a number that is long enough. Dates, prices and fractions stop here.
 _CANDIDATE = re.compile(
     rb"000(?<!0000)(?=(?<!0\.000)0{6,16}+(?!0|\.0)"
-    rb"|0{0,3}+(?:[ .-]|\)[ -]?)0{3,6}+[ .-]000|[ -]00[ -]0000|0?(?:[ -]|\) ?)0{7,8}+(?!0)"
+    rb"|0{0,3}+[ .)-]{1,3}+0{3,6}+[ .-]{1,3}+000|[ -]00[ -]0000|0?(?:[ -]|\) ?)0{7,8}+(?!0)"
     rb"|000 0{8} 000)"
 )
 # The commonest long numbers by far, from seconds to nanoseconds.
@@ -22,9 +24,9 @@ _CARD_LAYOUTS = [
     re.compile(layout + r"(?!\d)", re.ASCII)
     for layout in (
         r"\d{13,19}",
-        r"\d{4}([ .-])\d{4}\1\d{4}\1\d{4}\1\d{3}",
-        r"\d{4}([ .-])\d{4}\1\d{4}\1\d{2,4}",
-        r"\d{4}([ .-])\d{6}\1\d{4,5}",
+        r"\d{4}([ .-]{1,3})\d{4}\1\d{4}\1\d{4}\1\d{3}",
+        r"\d{4}([ .-]{1,3})\d{4}\1\d{4}\1\d{2,4}",
+        r"\d{4}([ .-]{1,3})\d{6}\1\d{4,5}",
     )
 ]
 _ISSUED = re.compile(
@@ -34,7 +36,7 @@ _ISSUED = re.compile(
     r"|6\d{15}|62\d{15,17}"  # Discover, RuPay, UnionPay
 )
 _RESIDENT_ID = re.compile(
-    r"[1-8]\d{5} ?(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01]) ?\d{3}[\dXx](?!\d)", re.ASCII
+    r"[1-8]\d{5} ?(?:18|19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01]) ?\d{3}[\dXx](?!\d)", re.ASCII
 )
 # Numbers without a checksum must stand alone: not in a word, a serial number or a fraction.
 _END = r"(?![\dA-Za-wyz]|[.-]\d)"  # An x may start an extension.
@@ -42,6 +44,7 @@ _ALONE = re.compile(r"(?<![\dA-Za-z])(?<![\dA-Z]-)(?<!\d\.)", re.ASCII)
 _SSN = re.compile(rf"(?!000|666)\d{{3}}([ -]?)(?!00)\d\d\1(?!0000)\d{{4}}{_END}", re.ASCII)
 _PHONE = re.compile(
     r"(?:(?:(?:00)?86[ -]?)?1[3-9]\d([ -]?)\d{4}\1\d{4}"  # Chinese mobile
+    r"|0(?:10|2\d|[3-9]\d\d)-[1-9]\d{6,7}"  # Chinese landline
     r"|(?<=\()[2-9]\d\d\)[ -]?\d{3}[ .-]\d{4}|(?<=\()[2-9]\d\d\) ?\d{7}"  # US
     r"|[2-9]\d\d(?:[ -]\d{3}-|\.\d{3}\.)\d{4}"
     r"|(?:(?<!\d )|(?<=\b1 ))[2-9]\d\d \d{3} \d{4}(?! \d))" + _END,
@@ -97,21 +100,23 @@ def find(view: View) -> Iterator[Hit]:
     if "+" in text:
         for match in _INTERNATIONAL.finditer(text):
             yield *match.span(), "phone"
-    shape = view.data.translate(_SHAPE)
-    if b"0" not in shape:
+    digits = view.data.translate(_SHAPE, _SEPARATORS)
+    if b"0" not in digits:
         return
-    done = 0
-    for candidate in _CANDIDATE.finditer(shape):
-        if (start := candidate.start()) < done:
-            continue
-        if _EPOCH.match(text, start):
-            continue
-        if hit := _checksummed(view, start) or _plain(view, start):
-            done = hit[1] if hit[2] != "phone" else done
-            yield hit
-    for candidate in _IBAN_START.finditer(shape):
-        if hit := _iban(view, candidate.start() - 2):
-            yield hit
+    shape = view.data.translate(_SHAPE)
+    if _SHORTEST_NUMBER in digits:
+        done = 0
+        for candidate in _CANDIDATE.finditer(shape):
+            if (start := candidate.start()) < done or _EPOCH.match(text, start):
+                continue
+            if hit := _checksummed(view, start):
+                done = hit[1]
+            if hit := hit or _plain(view, start):
+                yield hit
+    if b"aa00" in shape:
+        for candidate in _IBAN_START.finditer(shape):
+            if hit := _iban(view, candidate.start() - 2):
+                yield hit
 
 
 def _checksummed(view: View, start: int) -> Hit | None:

@@ -24,11 +24,14 @@ _BACKSLASHED = re.compile(
     r"|x[0-9a-f]{2}(?:\\\1x[0-9a-f]{2}){0,255})"
 )
 _PERCENT = re.compile(r"%[0-9A-Fa-f]{2}(?:%[0-9A-Fa-f]{2}){0,255}")
-_LOOK_ALIKES = [(space, " ") for space in "\xa0\u2007\u2009\u202f\u3000"] + [
-    (dash, "-") for dash in "\u2010\u2011\u2012\u2013\u2212"
+_LOOK_ALIKES = [
+    *[(space, " ") for space in "\xa0\u2007\u2009\u202f\u3000"],
+    *[(dash, "-") for dash in "\u2010\u2011\u2012\u2013\u2212"],
+    *zip("\uff1a\uff08\uff09", ":()", strict=True),
 ]
-# Not the comma or semicolon: they are all over Chinese prose, and no secret needs them.
-_FULL_WIDTH = re.compile("[\uff02-\uff0b\uff0d-\uff1a\uff1c-\uff1e\uff20-\uff5e]")
+# Not the rest of the punctuation that is all over Chinese prose: no secret needs it.
+_FULL_WIDTH = re.compile("[\uff02-\uff0b\uff0d-\uff19\uff1c-\uff1e\uff20-\uff5e]")
+_FULL_WIDTH_UTF16 = re.compile(b"\xff[\x02-\x0b\x0d-\x19\x1c-\x1e\x20-\x5e]")  # Has a literal.
 _WORD = (string.ascii_letters + string.digits + "_-").encode()
 _RUNS = bytes(ord("w") if byte in _WORD else ord(" ") for byte in range(256))
 
@@ -47,7 +50,7 @@ class View:
             for odd, plain in _LOOK_ALIKES:
                 if odd in text:
                     text = text.replace(odd, plain)
-            if b"\xff" in text.encode("utf-16-le", "replace"):  # Far cheaper than the pattern.
+            if _FULL_WIDTH_UTF16.search(text.encode("utf-16-be", "surrogatepass")):
                 text = _FULL_WIDTH.sub(lambda match: chr(ord(match[0]) - 0xFEE0), text)
         self.text = text
         self.data = text.encode("ascii", "replace")
