@@ -91,16 +91,31 @@ def test_a_run_that_is_open_at_the_end_arrives_as_cancelled(ending):
     code = f"""
         thoughtspan.init()
         inside = threading.Event()
-        def work():
-            with thoughtspan.step("stuck"):
-                inside.set(); time.sleep(600)
-        threading.Thread(target=work, daemon=True).start()
-        inside.wait()
+        from langchain_core.runnables import RunnableLambda
+        stuck = RunnableLambda(lambda _: (inside.set(), time.sleep(600)))
+        threading.Thread(target=stuck.invoke, args=[1], daemon=True).start()
+        assert inside.wait(20)
         {ending}
     """
     with Sink() as sink:
         assert run(python(code), sink).stderr == ""
     assert [attributes(span)["thought.status"] for span in sink.spans] == ["cancelled"]
+
+
+@pytest.mark.parametrize("kind", ["step", "chain"])
+def test_a_child_does_not_cancel_the_run_that_its_parent_has_open(kind):
+    code = f"""
+        import multiprocessing
+        from langchain_core.runnables import RunnableLambda
+        thoughtspan.init()
+        def work(_):
+            child = multiprocessing.get_context("fork").Process(target=int)
+            child.start(); child.join()
+        {{"step": thoughtspan.step("work")(work), "chain": RunnableLambda(work).invoke}}[{kind!r}](1)
+    """
+    with Sink() as sink:
+        run(python(code), sink)
+    assert [attributes(span)["thought.status"] for span in sink.spans] == ["completed"]
 
 
 def test_init_off_the_main_thread():

@@ -23,10 +23,15 @@ def span_size(span: ReadableSpan) -> int:
     return size
 
 
-def _mapping_size(values: Mapping[str, Any] | None) -> int:
+def _mapping_size(values: Any) -> int:
     if not values:
         return 0
-    return sum([_size(key) + _size(values[key]) for key in values])
+    # On the agent's path: a plain dict is read several times faster than the SDK's mapping.
+    values = values.copy() if hasattr(values, "copy") else values
+    size = _size("".join(values)) + 2 * _VALUE_BYTES * len(values)
+    for value in values.values():
+        size += len(value) if type(value) is str and value.isascii() else _size(value)
+    return size
 
 
 def _size(value: Any) -> int:

@@ -13,7 +13,7 @@ from opentelemetry.instrumentation.utils import suppress_instrumentation
 from thoughtspan._recording.guard import guarded
 
 # With the interpreter's own teardown, this stays under the promised two seconds.
-EXIT_SECONDS = 1.7
+EXIT_SECONDS = 1.5
 
 
 def left(deadline: float) -> float:
