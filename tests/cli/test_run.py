@@ -123,3 +123,14 @@ def test_a_redactor_in_the_working_directory(sink, tmp_path):
     variables = {"THOUGHTSPAN_REDACTOR": "hide:cats", "THOUGHTSPAN_CONTENT": "step"}
     succeed(RUN + python(code), sink, cwd=tmp_path, **variables)
     assert "a X sat" in str(attributes(sink.spans[0]))
+
+
+def test_fastapis_built_in_tracing_sees_our_provider(sink):
+    pytest.importorskip("fastapi.telemetry")
+    code = """
+        from fastapi import FastAPI
+        from fastapi.testclient import TestClient
+        TestClient(FastAPI()).get("/missing")
+    """
+    succeed(RUN + python(code), sink)
+    assert sink.names == ["GET"]
