@@ -131,12 +131,16 @@ class Collector:
     http: str
     metrics: str
     log: Path
+    telemetry: str = ""  # The page of its own counters.
+    process: subprocess.Popen | None = None
 
 
 @contextmanager
-def start_jaeger(folder):
+def start_jaeger(folder, otlp=None):
+    """Pass a stopped Jaeger's `otlp` to take its place."""
     command = [binary(binaries.jaeger), "--config", CONFIGS / "jaeger.yaml"]
-    otlp, ui, query = free_addresses(3)
+    fresh, ui, query = [each for each in free_addresses(4) if each != otlp][:3]
+    otlp = otlp or fresh
     env = {"JAEGER_OTLP_GRPC": otlp, "JAEGER_UI": ui, "JAEGER_QUERY_GRPC": query}
     jaeger = Jaeger(f"http://{ui}", otlp, folder / "jaeger.log")
     with running(command, env, jaeger.log, f"{jaeger.url}/api/v3/services"):
@@ -146,8 +150,8 @@ def start_jaeger(folder):
 
 
 @contextmanager
-def start_collector(folder, jaeger, *profiles):
-    """The default config, with any further config files merged over it."""
+def start_collector(folder, jaeger, *profiles, **variables):
+    """The default config, with any further config files merged over it and their variables set."""
     configs = [f"--config={path}" for path in (CONFIGS / "collector.yaml", *profiles)]
     command = [binary(binaries.collector), *configs]
     grpc, http, metrics, health, own = free_addresses(5)
@@ -160,5 +164,6 @@ def start_collector(folder, jaeger, *profiles):
         "JAEGER_OTLP_GRPC": jaeger.otlp,
     }
     log = folder / "collector.log"
-    with running(command, env, log, f"http://{health}"):
-        yield Collector(f"http://{grpc}", f"http://{http}", f"http://{metrics}/metrics", log)
+    with running(command, env | variables, log, f"http://{health}") as process:
+        urls = f"http://{grpc}", f"http://{http}", f"http://{metrics}/metrics"
+        yield Collector(*urls, log, f"http://{own}/metrics", process)
