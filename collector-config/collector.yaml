@@ -42,6 +42,11 @@ exporters:
     endpoint: ${env:COLLECTOR_PROMETHEUS:-127.0.0.1:8889}
     # Only this format carries exemplars, which lead from a metric to a trace.
     enable_open_metrics: true
+    # The names that the alerts and dashboards use, whatever a later default may be.
+    translation_strategy: UnderscoreEscapingWithSuffixes
+    # `job` may start with a namespace, so it is no name to search traces by. This adds service_name.
+    resource_constant_labels:
+      included: [service.name]
 
 extensions:
   health_check:
