@@ -1,0 +1,18 @@
+# Sends every alert to one webhook. Alertmanager reads no variables, so edit the receiver here.
+#
+#   alertmanager --config.file=alertmanager.yaml
+
+route:
+  receiver: on-call
+  # One message for each kind of trouble in an agent, which lists the steps.
+  group_by: [alertname, service_name, gen_ai_agent_name]
+  group_wait: 10s
+  # Well under the 5 minutes for which one failure fires, so that a second step's is not missed.
+  group_interval: 1m
+  repeat_interval: 4h
+
+receivers:
+  - name: on-call
+    webhook_configs:
+      # A placeholder: put your own address here, or use pagerduty_configs or slack_configs.
+      - url: http://127.0.0.1:5001/

@@ -1,0 +1,112 @@
+"""Runs the real Prometheus and Alertmanager from the configs that we ship.
+
+Only addresses and intervals are changed. A series carries its service as `service_name`, and its
+process as `instance`. `job` is the service too, but with `service.namespace/` before it if set.
+"""
+
+import json
+import shutil
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.parse import urlencode, urlsplit
+
+from tests.conftest import missing_program
+from tests.e2e.servers import CONFIGS, free_addresses, get, running, wait_for
+
+SCRAPE_SECONDS = 0.5
+_INSTALL = "apt-get install --no-install-recommends prometheus prometheus-alertmanager"
+
+
+def program(*names):
+    return next(filter(None, map(shutil.which, names)), None) or missing_program(_INSTALL)
+
+
+def series_name(metric):
+    """What Prometheus calls a metric of the catalogue; a histogram adds _bucket, _sum or _count."""
+    unit = "_seconds" if metric.unit == "s" else ""
+    return metric.name.replace(".", "_") + unit + ("_total" if metric.kind == "counter" else "")
+
+
+@dataclass(frozen=True)
+class Prometheus:
+    url: str
+    log: Path
+
+    def api(self, route, **parameters):
+        """The `data` of a reply, as from `api("query_range", query=..., start=..., ...)`."""
+        try:
+            return json.loads(get(f"{self.url}/api/v1/{route}?{urlencode(parameters)}"))["data"]
+        except HTTPError as error:
+            raise AssertionError(f"{parameters}: {error.read().decode()}") from None
+
+    def query(self, expression):
+        """An instant query's series, as `(labels, value)`."""
+        found = self.api("query", query=expression)["result"]
+        return [(each["metric"], float(each["value"][1])) for each in found]
+
+    def wait_for(self, expression):
+        """A query's series, once there are any."""
+        return wait_for(lambda: self.query(expression), f"a result of {expression}")
+
+
+@dataclass(frozen=True)
+class Alertmanager:
+    url: str
+    log: Path
+
+
+def _edited(name, folder, replacements):
+    text = (CONFIGS / name).read_text()
+    for shipped, ours in replacements.items():
+        assert shipped in text, f"{name} no longer has {shipped}"
+        text = text.replace(shipped, ours)
+    (folder / name).write_text(text)
+    return folder / name
+
+
+@contextmanager
+def start_prometheus(folder, collector, alertmanager=None, **variables):
+    """It finds its targets some 5 s after it starts. `variables` are its environment."""
+    (address,) = free_addresses(1)
+    interval = f"_interval: {SCRAPE_SECONDS * 1000:.0f}ms"
+    receivers = [urlsplit(alertmanager.url).netloc] if alertmanager else []
+    replacements = {
+        "_interval: 15s": interval,
+        "- alerts.yaml": f"- {json.dumps(str(CONFIGS / 'alerts.yaml'))}",
+        '["alertmanager:9093"]': json.dumps(receivers),
+        "collector:8889": urlsplit(collector.metrics).netloc,
+        "collector:8888": urlsplit(collector.telemetry).netloc,
+    }
+    command = [
+        program("prometheus"),
+        f"--config.file={_edited('prometheus.yaml', folder, replacements)}",
+        f"--storage.tsdb.path={folder / 'prometheus'}",
+        f"--web.listen-address={address}",
+        "--enable-feature=exemplar-storage,expand-external-labels",
+    ]
+    server = Prometheus(f"http://{address}", folder / "prometheus.log")
+    variables = {"GRAFANA_URL": "", "THOUGHTSPAN_BACKEND": ""} | variables
+    with running(command, variables, server.log, f"{server.url}/-/ready"):
+        yield server
+
+
+@contextmanager
+def start_alertmanager(folder, webhook):
+    (address,) = free_addresses(1)
+    replacements = {
+        "http://127.0.0.1:5001/": webhook,
+        "group_wait: 10s": "group_wait: 1s",
+        "group_interval: 1m": "group_interval: 1s",
+    }
+    command = [
+        program("prometheus-alertmanager", "alertmanager"),
+        f"--config.file={_edited('alertmanager.yaml', folder, replacements)}",
+        f"--storage.path={folder / 'alertmanager'}",
+        f"--web.listen-address={address}",
+        "--cluster.listen-address=",  # Or it would listen on every interface.
+    ]
+    server = Alertmanager(f"http://{address}", folder / "alertmanager.log")
+    with running(command, {}, server.log, f"{server.url}/-/ready"):
+        yield server
