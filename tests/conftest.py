@@ -1,3 +1,4 @@
+import contextlib
 import os
 from pathlib import Path
 
@@ -45,3 +46,48 @@ def missing_program(remedy):
     if os.environ.get("CI"):
         pytest.fail(remedy)
     pytest.skip(remedy)
+
+
+@pytest.fixture
+def record(caplog):
+    """Starts a capture with the given settings. Whatever it catches must be sound and complete."""
+    from tests import spans
+    from thoughtspan._frameworks.langchain import tree
+    from thoughtspan.testing import capture
+
+    captures = []
+    with contextlib.ExitStack() as stack:
+
+        def start(**options):
+            cap = options.get("max_content_bytes", 32 * 1024)
+            captures.append((stack.enter_context(capture(**options)), cap))
+            return captures[-1][0]
+
+        yield start
+    left_open = [node.name for node in tree._open.values()]
+    tree.forget_all()
+    assert not left_open
+    for captured, cap in captures:
+        spans.check(captured.spans, cap)
+    noisy = ("opentelemetry", "langchain_core", "asyncio")
+    assert not [r.getMessage() for r in caplog.get_records("call") if r.name.startswith(noisy)]
+
+
+@pytest.fixture
+def traces(record):
+    return record()
+
+
+@pytest.fixture
+def tracer(traces):
+    """The application's own tracer."""
+    return traces.tracer_provider.get_tracer("app")
+
+
+def pytest_generate_tests(metafunc):
+    """`either_way` runs a runnable sync and async; `any_way` in each way that LangChain offers."""
+    from tests.scenarios.parts import EVERY_WAY, SYNC_AND_ASYNC
+
+    for name, ways in (("either_way", SYNC_AND_ASYNC), ("any_way", EVERY_WAY)):
+        if name in metafunc.fixturenames:
+            metafunc.parametrize(name, ways.values(), ids=ways)

@@ -93,7 +93,9 @@ class Scope:
                     break
         for scope in self._outwards():
             for entry in scope.unread.copy():
-                if quotes is None or any(map(quotes, entry[0])):
+                if entry[1] in found:
+                    scope.unread.remove(entry)
+                elif quotes is None or any(map(quotes, entry[0])):
                     scope.unread.remove(entry)
                     found.append(entry[1])
         return found

@@ -1,6 +1,6 @@
 """What hand-written code can say about the step that it is in."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from opentelemetry import context as otel
@@ -176,4 +176,8 @@ def _key(message: Any) -> Hashable:
     return messages.hashable(message)
 
 
-_PLAIN = Dialect(_key, _convert)
+def _contents(prompt: Sequence[Any]) -> list[Any]:
+    return [each if isinstance(each, str) else each.get("content") for each in prompt]
+
+
+_PLAIN = Dialect(_key, _convert, _contents)

@@ -5,7 +5,7 @@ docs/spans.md describes how a reader rebuilds a whole prompt from these numbers.
 
 import itertools
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ class Dialect(NamedTuple):
 
     key: Callable[[Any], Hashable]
     convert: Callable[[Any], Message]
+    contents: Callable[[Sequence[Any]], Sequence[Any]]  # To notice an edit in place; must be quick.
 
 
 @dataclass(slots=True)
@@ -32,6 +33,7 @@ class Thread:
     """An agent's latest prompt. The next one mostly starts with the very same objects."""
 
     messages: Sequence[Any] = ()
+    contents: Sequence[Any] = ()
     numbers: list[int] = field(default_factory=list)
     spans: list[tuple[int, int]] = field(default_factory=list)
     last_text: str = ""
@@ -85,18 +87,23 @@ class History:
     def _number(
         self, messages: Sequence[Any], dialect: Dialect, before: Thread
     ) -> tuple[Thread, dict[int, Any]]:
-        known = len(before.messages)
-        if known > len(messages) or not all(map(operator.is_, before.messages, messages)):
-            known, before = 0, Thread()
-        added, new = [], {}
-        for message in messages[known:]:
-            key = hash(dialect.key(message))
+        contents = dialect.contents(messages)
+        known = min(len(before.messages), len(messages))
+        changed = {
+            *_differences(before.messages, messages),
+            *_differences(before.contents, contents),
+        }
+        numbers, new = before.numbers[:known] + [0] * (len(messages) - known), {}
+        grew = known == len(before.messages)
+        for place in [*sorted(changed), *range(known, len(messages))]:
+            key = hash(dialect.key(messages[place]))
             if (number := self._numbers.get(key)) is None:
                 number = self._numbers[key] = self._next()
-                new[number] = message
-            added.append(number)
-        spans = _extend(before.spans.copy(), added)
-        return Thread(tuple(messages), before.numbers + added, spans), new
+                new[number] = messages[place]
+            grew = grew and (place >= known or numbers[place] == number)
+            numbers[place] = number
+        spans = _extend(before.spans.copy(), numbers[known:]) if grew else _extend([], numbers)
+        return Thread(tuple(messages), contents, numbers, spans), new
 
     @staticmethod
     def _continue(converted: list[Message], before: Thread, thread: Thread) -> bool:
@@ -126,6 +133,11 @@ class History:
             elif place:
                 break
         return [numbers[place] for place in sorted(kept)]
+
+
+def _differences(old: Sequence[Any], new: Sequence[Any]) -> Iterator[int]:
+    """The places that hold another object, found with no Python step per message."""
+    return itertools.compress(itertools.count(), map(operator.is_not, old, new))
 
 
 def _ends(numbers: list[int], most: int) -> list[int]:

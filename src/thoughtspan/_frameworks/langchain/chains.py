@@ -90,7 +90,7 @@ def _start_flow(
         recorder,
         node.context,
         Operation.AGENT if role is Role.AGENT else Operation.WORKFLOW,
-        roles.given_name(node.name) or place,
+        roles.given_name(node.name) or place or internals.entrypoint_name(owner),
         declared=chain.declared,
         node=place,
         resumes=[pause.run] if pause else (),

@@ -34,7 +34,8 @@ def _begin(
 def _model_start(operation: Operation, prompt: Any, event: Mapping[str, Any]) -> None:
     node, recorder, metadata, caller = _begin(None, event)
     if recorder is not None:
-        models.start(node, recorder, prompt, metadata, event, caller.get("self"), operation)
+        model = event["model"] if "model" in event else caller.get("self")
+        models.start(node, recorder, prompt, metadata, event, model, operation)
     tree.offer(node, "model")
 
 

@@ -25,6 +25,7 @@ from thoughtspan._recording.guard import guarded, warn_once
 _DISPATCHERS = ("thoughtspan.", "langchain_core.callbacks.")
 _AGENT_FACTORIES = ("langchain.agents.factory", "langgraph.prebuilt.chat_agent_executor")
 _FRAMEWORKS = ("langchain.", "langchain_core.", "langgraph.", "langgraph_")
+_TEXT_MODEL = otel.create_key("thoughtspan.text_model")
 _EXECUTORS = ("langchain_classic.agents.agent", "langchain.agents.agent")
 
 
@@ -91,6 +92,12 @@ def program(owner: Any) -> Program | None:
     return None
 
 
+def entrypoint_name(owner: Any) -> str | None:
+    """The functional API names its one node, and not the graph."""
+    plain = type(owner).__name__ == "Pregel" and len(owner.nodes) == 1
+    return next(iter(owner.nodes)) if plain else None
+
+
 def node_runnable(graph: Any, name: str, owner: Any) -> Any:
     """What a graph's node or a functional task runs; None for any other run."""
     if graph is not None and name in graph.nodes:
@@ -138,6 +145,12 @@ def function(runnable: Any) -> Any:
     body = _body(runnable) or getattr(kind, "_run", None)
     found = source.definition(body or getattr(kind, "_get_relevant_documents", None))
     return None if found is None or (found.__module__ or "").startswith(_FRAMEWORKS) else found
+
+
+def model_metadata(model: Any) -> Mapping[str, Any]:
+    """A model's provider, name and parameters, which legacy chains leave out of the callback."""
+    describe = getattr(model, "_get_ls_params", None)
+    return describe() if describe is not None else {}
 
 
 def _handler() -> Any:
@@ -217,10 +230,16 @@ def _spare_other_handlers(original: Any) -> Any:
         for manager, prompt in zip(managers, prompts, strict=False):
             manager.handlers = self.handlers
             ids = {"run_id": manager.run_id, "parent_run_id": self.parent_run_id}
-            ours.on_llm_start(serialized, [prompt], **{**kwargs, **ids, "metadata": self.metadata})
+            known = {"metadata": self.metadata, "model": otel.get_value(_TEXT_MODEL)}
+            ours.on_llm_start(serialized, [prompt], **{**kwargs, **ids, **known})
         return managers
 
     return patched
+
+
+def _note_text_model(original: Any) -> Any:
+    """Its async start callback fires in a new task, where `caller` cannot see the model."""
+    return wrap(original, lambda args, _: Call(otel.set_value(_TEXT_MODEL, args[0])))
 
 
 def _join_given_manager(original: Any) -> Any:
@@ -307,6 +326,7 @@ for _patch in (
     _Patch(_CHAT, "stream astream", _claim("model"), _NESTING.format("streams")),
     _Patch(_CHAT, "agenerate", _claim("model", attach=False), "cancelled models end late"),
     _Patch(_LLM, "_generate_helper _agenerate_helper", _inside_model, _NESTING.format("models")),
+    _Patch(_LLM, "agenerate", _note_text_model, "async text models may have no name"),
     _Patch(_LLM, "stream astream", _claim("model"), _NESTING.format("streams")),
     _Patch(
         "langchain_core.retrievers:BaseRetriever",

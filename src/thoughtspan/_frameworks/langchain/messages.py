@@ -1,7 +1,8 @@
 """LangChain's messages, in the shape of the GenAI conventions."""
 
+import operator
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -73,7 +74,11 @@ def key(message: BaseMessage | str) -> Hashable:
     return role(message), content, getattr(message, "tool_call_id", None)
 
 
-DIALECT = Dialect(key, convert)
+def _contents(prompt: Sequence[Any]) -> Sequence[Any]:
+    return () if isinstance(prompt[0], str) else list(map(operator.attrgetter("content"), prompt))
+
+
+DIALECT = Dialect(key, convert, _contents)
 
 
 def texts(message: BaseMessage | str) -> Iterator[str]:

@@ -49,6 +49,8 @@ def start(
     operation: Operation,
 ) -> None:
     parameters = call.get("invocation_params") or {}
+    if "ls_provider" not in metadata:
+        metadata = {**(guarded(internals.model_metadata)(model) or {}), **metadata}
     provider = metadata.get("ls_provider")
     request = {
         names.PROVIDER: _PROVIDERS.get(provider, provider) if isinstance(provider, str) else None,

@@ -28,10 +28,10 @@ def start_tool(
 ) -> None:
     name, invented = node.name, False
     # The executor answers the model's mistakes with tools of its own.
-    if isinstance(node.turns, ExecutorTurns) and (action := node.turns.action) is not None:
+    if isinstance(node.turns, ExecutorTurns):
         if name == PARSE_ERROR_TOOL:
             return
-        if name == "invalid_tool" and action.tool != name:
+        if name == "invalid_tool" and (action := node.turns.action) and action.tool != name:
             name, arguments, invented, tool = action.tool, action.tool_input, True, None
     node.become(
         ToolStep(

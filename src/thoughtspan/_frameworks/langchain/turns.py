@@ -61,7 +61,19 @@ class ExecutorTurns(Turns):
         self._called_natively = False
 
     def enter(self, name: str, *, tool: bool) -> Context:
-        return self._turn(thinking=not tool)
+        context = self._turn(thinking=not tool)
+        if tool and name == PARSE_ERROR_TOOL:
+            self._misread(context)
+        return context
+
+    def _misread(self, context: Context) -> None:
+        """The executor answers a reply that does not parse; under async it reports no action."""
+        self.action, self._spent = None, True
+        if self.agent.turn is not None and not self.agent.turn.had_failure:
+            # The oldest agents parse outside of any run.
+            step = NodeStep(self.agent.recorder, context, "parse_reply", declared=ThoughtType.STEP)
+            step.fail(None, "unparseable_reply", "The model's reply does not follow the format.")
+        self.settle()
 
     def hold(self, reply: ModelStep, *, called_natively: bool) -> None:
         self.settle()
@@ -73,15 +85,12 @@ class ExecutorTurns(Turns):
             self._reply.end(at=self._replied_at)
 
     def acted(self, action: Any) -> None:
-        context = self._turn(thinking=False)
+        if action.tool == PARSE_ERROR_TOOL:
+            return
+        self._turn(thinking=False)
         self.action, self._spent = action, True
-        if action.tool != PARSE_ERROR_TOOL:
-            if self._reply is not None and not self._called_natively:
-                self._reply.chose([Request(None, action.tool, action.tool_input)])
-        elif self.agent.turn is not None and not self.agent.turn.had_failure:
-            # The oldest agents parse outside of any run.
-            step = NodeStep(self.agent.recorder, context, "parse_reply", declared=ThoughtType.STEP)
-            step.fail(None, "unparseable_reply", "The model's reply does not follow the format.")
+        if self._reply is not None and not self._called_natively:
+            self._reply.chose([Request(None, action.tool, action.tool_input)])
         self.settle()
 
     def finished(self, finish: Any) -> None:
@@ -97,4 +106,5 @@ class ExecutorTurns(Turns):
     def _out_of_turns(self) -> bool:
         most = self._executor.max_iterations
         direct = {tool.name for tool in self._executor.tools if tool.return_direct}
-        return most is not None and self.agent.turns >= most and self.action.tool not in direct
+        answered = self.action is not None and self.action.tool in direct
+        return most is not None and self.agent.turns >= most and not answered

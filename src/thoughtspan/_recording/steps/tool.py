@@ -41,6 +41,7 @@ class ToolStep(Step):
                 request.attempts += 1
             self.repeat = self.run.successes.get(self.fingerprint, 0)
         self.call_id = call_id or (request.id if request else None)
+        self._quoted = not call_id  # Its caller may pass the result on as plain text.
         self.said = request.reason if request else None
         attributes = self._location(function)
         attributes[names.TOOL_NAME] = self.name or ""
@@ -91,7 +92,7 @@ class ToolStep(Step):
                     self.request.succeeded = True
             if self.call_id:
                 self.callers.answer(self.call_id, self.identity)
-            else:
+            if self._quoted:
                 self.callers.offer(self._evidence, self.identity)
 
     def _default_summary(self) -> str:

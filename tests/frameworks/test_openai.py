@@ -1,0 +1,94 @@
+"""The real `ChatOpenAI`, against a mock server."""
+
+import openai
+import pytest
+from inline_snapshot import snapshot
+from langchain_openai import ChatOpenAI
+
+from tests.scenarios.graphs import agent
+from tests.scenarios.mock_openai import mock_openai
+from tests.scenarios.parts import QUESTION, weather
+from tests.spans import loaded, named, wire
+
+KEY = "a-key-that-no-pattern-knows"
+
+
+def model(address, **options):
+    return ChatOpenAI(model="gpt-x", base_url=address, api_key=KEY, max_retries=0, **options)
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_an_agent_on_chat_openai(traces, either_way, streamed):
+    with mock_openai() as address:
+        options = {"streaming": streamed, "stream_usage": True, "temperature": 0, "max_tokens": 50}
+        either_way(agent(model(address, **options), [weather]), QUESTION)
+    assert traces.tree() == snapshot("""\
+invoke_agent helper
+  turn 1
+    chat gpt-x [tool_selection]
+    execute_tool weather <- chat gpt-x
+  turn 2
+    chat gpt-x [final_answer] <- execute_tool weather
+""")
+    first, second = named(traces, "chat gpt-x")
+    wanted = ("gen_ai.usage.", "gen_ai.provider.", "gen_ai.request.", "gen_ai.response.", "server.")
+    found = {key: value for key, value in first.attributes.items() if key.startswith(wanted)}
+    assert found.pop("gen_ai.request.stream", False) is streamed
+    assert (found.pop("gen_ai.response.time_to_first_chunk", 0) > 0) is streamed
+    assert f":{found.pop('server.port')}/" in address
+    assert found.pop("gen_ai.response.id", "chatcmpl-1") == "chatcmpl-1"
+    assert found == snapshot(
+        {
+            "gen_ai.provider.name": "openai",
+            "gen_ai.request.temperature": 0.0,
+            "gen_ai.request.max_tokens": 50,
+            "server.address": "127.0.0.1",
+            "gen_ai.request.model": "gpt-x",
+            "gen_ai.response.model": "gpt-x-2026",
+            "gen_ai.response.finish_reasons": ("tool_calls",),
+            "gen_ai.usage.input_tokens": 120,
+            "gen_ai.usage.output_tokens": 30,
+            "gen_ai.usage.cache_read.input_tokens": 100,
+            "gen_ai.usage.reasoning.output_tokens": 20,
+        }
+    )
+    assert loaded(first, "gen_ai.output.messages") == snapshot(
+        [
+            {
+                "role": "assistant",
+                "parts": [
+                    {
+                        "type": "tool_call",
+                        "id": "call_1",
+                        "name": "weather",
+                        "arguments": {"city": "Oslo"},
+                    }
+                ],
+                "finish_reason": "tool_call",
+            }
+        ]
+    )
+    assert loaded(second, "gen_ai.input.messages") == snapshot(
+        [
+            {
+                "role": "tool",
+                "parts": [
+                    {"type": "tool_call_response", "id": "call_1", "response": "Rain in Oslo"}
+                ],
+                "name": "weather",
+            }
+        ]
+    )
+    assert traces.spans[0].attributes["thought.run.input_tokens"] == 240
+    assert KEY.encode() not in wire(traces.spans)
+
+
+def test_a_refused_request_fails_the_model_call(traces, either_way):
+    with mock_openai(status=503) as address, pytest.raises(openai.InternalServerError):
+        either_way(agent(model(address), [weather]), QUESTION)
+    assert [span.attributes["thought.error.origin"] for span in traces.spans] == [
+        False,
+        False,
+        True,
+    ]
+    assert "overloaded" in traces.spans[-1].status.description

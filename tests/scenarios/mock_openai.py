@@ -1,0 +1,76 @@
+"""A loopback server that speaks OpenAI's chat completions: one tool call, then an answer."""
+
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+USAGE = {
+    "prompt_tokens": 120,
+    "completion_tokens": 30,
+    "total_tokens": 150,
+    "prompt_tokens_details": {"cached_tokens": 100},
+    "completion_tokens_details": {"reasoning_tokens": 20},
+}
+
+
+def _reply(request, call):
+    if request["messages"][-1]["role"] == "tool":
+        return {"content": f"So: {request['messages'][-1]['content']}"}, "stop"
+    function = {"name": call[0], "arguments": json.dumps(call[1])}
+    asked = {"index": 0, "id": "call_1", "type": "function", "function": function}
+    return {"content": None, "tool_calls": [asked]}, "tool_calls"
+
+
+@contextmanager
+def mock_openai(call=("weather", {"city": "Oslo"}), status=200):
+    """Yields the base address."""
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            message, reason = _reply(request, call)
+            head = {"id": "chatcmpl-1", "model": f"{request['model']}-2026", "created": 1}
+            kind = "application/json"
+            if status != 200:
+                body = json.dumps({"error": {"message": "The server is overloaded."}})
+            elif request.get("stream"):
+                kind = "text/event-stream"
+                deltas = [
+                    ({"role": "assistant", "content": ""}, None),
+                    (message, None),
+                    ({}, reason),
+                ]
+                events = [
+                    {**head, "choices": [{"index": 0, "delta": delta, "finish_reason": why}]}
+                    for delta, why in deltas
+                ]
+                events.append({**head, "choices": [], "usage": USAGE})
+                body = (
+                    "".join(f"data: {json.dumps(each)}\n\n" for each in events) + "data: [DONE]\n\n"
+                )
+            else:
+                choice = {
+                    "index": 0,
+                    "message": {"role": "assistant", **message},
+                    "finish_reason": reason,
+                }
+                body = json.dumps({**head, "choices": [choice], "usage": USAGE})
+            self.send_response(status)
+            self.send_header("Content-Type", kind)
+            self.send_header("Content-Length", str(len(body.encode())))
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1"
+        finally:
+            server.shutdown()

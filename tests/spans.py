@@ -1,0 +1,122 @@
+"""Ways to look at captured spans, and what must hold for every one of them."""
+
+import functools
+import json
+
+import jsonschema
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.trace import StatusCode
+
+from tests.conftest import SHARED
+
+SCHEMAS = {
+    "gen_ai.input.messages": "gen-ai-input-messages.json",
+    "gen_ai.output.messages": "gen-ai-output-messages.json",
+    "gen_ai.tool.definitions": "gen-ai-tool-definitions.json",
+    "gen_ai.retrieval.documents": "gen-ai-retrieval-documents.json",
+}
+JSON_ATTRIBUTES = (
+    *SCHEMAS,
+    "gen_ai.tool.call.arguments",
+    "gen_ai.tool.call.result",
+    "gen_ai.memory.records",
+    "thought.input",
+    "thought.output",
+    "thought.metadata",
+)
+# The schemas let any part pass as a generic one, so each known type is held to its own entry.
+_PARTS = {
+    "text": "TextPart",
+    "reasoning": "ReasoningPart",
+    "tool_call": "ToolCallRequestPart",
+    "tool_call_response": "ToolCallResponsePart",
+    "blob": "BlobPart",
+    "uri": "UriPart",
+    "file": "FilePart",
+    "provider_block": "GenericPart",
+}
+
+
+def named(traces, name):
+    return [span for span in traces.spans if span.name == name]
+
+
+def one(traces, name):
+    (span,) = named(traces, name)
+    return span
+
+
+def parent(traces, span):
+    return next(each for each in traces.spans if each.context == span.parent)
+
+
+def loaded(span, attribute):
+    return json.loads(span.attributes[attribute])
+
+
+def causes(span):
+    return [link.context.span_id for link in span.links]
+
+
+def ids(*spans):
+    return [span.context.span_id for span in spans]
+
+
+def wire(spans):
+    """The bytes that an exporter would send."""
+    return encode_spans(spans).SerializeToString()
+
+
+@functools.cache
+def _validator(attribute, part=None):
+    schema = json.loads((SHARED / "data/schemas" / SCHEMAS[attribute]).read_text())
+    if attribute == "gen_ai.retrieval.documents":
+        # Optional since the conventions' v0.1.0; a test holds known ones to the older schema.
+        del schema["$defs"]["RetrievalDocument"]["required"]
+    if part:
+        schema = {"$defs": schema["$defs"], "$ref": f"#/$defs/{_PARTS[part]}"}
+    return jsonschema.Draft202012Validator(schema)
+
+
+def _check_content(attribute, text):
+    value = json.loads(text, parse_constant=lambda name: 1 / 0)
+    if attribute in SCHEMAS and (SHARED / "data/schemas").exists():
+        _validator(attribute).validate(value)
+        for part in (part for message in value for part in message.get("parts", ())):
+            _validator(attribute, part["type"]).validate(part)
+
+
+def check(spans, cap=32 * 1024):
+    steps = [span for span in spans if "thought.type" in span.attributes]
+    encoded = encode_spans(steps).resource_spans
+    sent = [span for each in encoded for scope in each.scope_spans for span in scope.spans]
+    assert [len(span.attributes) for span in sent] == [len(span.attributes) for span in steps]
+    by_id = {span.context.span_id: span for span in spans}
+    runs = {}
+    for span in steps:
+        attributes = span.attributes
+        failed = attributes["thought.status"] == "failed"
+        assert (span.status.status_code is StatusCode.ERROR) == failed
+        assert ("error.type" in attributes) == ("thought.error.origin" in attributes) == failed
+        assert len(span.events) == attributes.get("thought.error.origin", False)
+        assert list(attributes.get("thought.caused_by", ())) == [f"{i:016x}" for i in causes(span)]
+        assert attributes["thought.summary"] and "\n" not in attributes["thought.summary"]
+        assert not span.dropped_attributes
+        if any(name.startswith("gen_ai.usage.") for name in attributes):
+            assert attributes["gen_ai.operation.name"] in ("chat", "text_completion")
+        for name, value in [
+            *attributes.items(),
+            *(i for e in span.events for i in e.attributes.items()),
+        ]:
+            assert not isinstance(value, str) or len(value.encode()) <= cap, name
+            if name in JSON_ATTRIBUTES:
+                _check_content(name, value)
+        root = span
+        while root and "thought.run.steps" not in root.attributes:
+            root = root.parent and by_id.get(root.parent.span_id)
+        if root:
+            runs.setdefault(root.context.span_id, []).append(span)
+    for run in runs.values():
+        in_order = sorted(run, key=lambda span: span.start_time)
+        indexes = [span.attributes["thought.index"] for span in in_order]
+        assert indexes == sorted(set(indexes))
