@@ -1,0 +1,41 @@
+# Over collector.yaml, last: keep every failed or slow trace, and a share of the others.
+# All spans of a trace must reach the same collector. Held spans are in memory only.
+
+processors:
+  tail_sampling:
+    # Release a trace as soon as one span earns it, so that it is there when its alert arrives.
+    sampling_strategy: span-ingest
+    # Counted from a trace's first span, so it must exceed the longest run. The default is 30s.
+    decision_wait: ${env:SAMPLING_WAIT:-30m}
+    # Off, because a run in the background outlives the request that is its root.
+    decision_wait_after_root_received: ${env:SAMPLING_WAIT_AFTER_ROOT:-0s}
+    # Beyond this the oldest trace is dropped. Memory should run out first: that is told to senders.
+    num_traces: 1000000
+    # Only "keep" is remembered. A remembered "drop" would also lose a failure that comes later.
+    decision_cache:
+      sampled_cache_size: 2000000
+    policies:
+      - name: failed
+        type: status_code
+        status_code:
+          status_codes: [ERROR]
+      - name: slow
+        type: latency
+        latency:
+          threshold_ms: ${env:SAMPLING_SLOW_MS:-60000}
+      - name: share
+        type: probabilistic
+        probabilistic:
+          sampling_percentage: ${env:SAMPLING_PERCENT:-10}
+
+exporters:
+  otlp_grpc/traces:
+    sending_queue:
+      # The sampler has already acknowledged these spans, and would drop what the queue refuses.
+      block_on_overflow: true
+      wait_for_result: false
+
+service:
+  pipelines:
+    traces:
+      processors: [memory_limiter, tail_sampling]
