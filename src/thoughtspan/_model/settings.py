@@ -7,9 +7,10 @@ import os
 import pkgutil
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
+from thoughtspan._model.prices import Rates, read_table
 from thoughtspan._model.vocabulary import Content
 
 DETECTORS = (
@@ -51,6 +52,7 @@ class Settings:
     sample: Sample | None = None
     instrument: tuple[str, ...] = ()
     stall_seconds: float = 120.0
+    prices: Mapping[str, Rates] = field(default_factory=dict, hash=False)
 
 
 class Options(TypedDict, total=False):
@@ -64,6 +66,7 @@ class Options(TypedDict, total=False):
     sample: str | float
     instrument: Iterable[str]
     stall_seconds: float
+    prices: Mapping[str, Mapping[str, float]] | str | os.PathLike[str]
 
 
 def _words(value: Any) -> list[str]:
@@ -133,6 +136,10 @@ _PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
         "a comma-separated list of OpenTelemetry instrumentor names",
     ),
     "stall_seconds": (_seconds, "a number of seconds above 0"),
+    "prices": (
+        read_table,
+        'JSON or its file, in USD per million tokens: {"gpt-5": {"input": 1.25, "output": 10}}',
+    ),
 }
 # With one of these broken we cannot know what the user wanted hidden.
 _PRIVACY = ("redact_patterns", "redactor")
@@ -163,9 +170,11 @@ def load(
         parse, allowed = _PARSERS[key]
         try:
             values[key] = parse(value)
-        except Exception:  # Importing the user's redactor can raise anything.
+        except Exception as error:  # Importing the user's redactor can raise anything.
             # A pattern may spell out the very secret that it is meant to hide.
             shown = "not valid" if key == "redact_patterns" else repr(value)
+            if key == "prices":
+                shown = f"not valid ({error})"
             problems.append(f"{label} is {shown}; use {allowed}")
     if "content" not in given:
         values["content"] = _standard_content(environ, problems)
