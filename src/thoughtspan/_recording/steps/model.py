@@ -80,6 +80,7 @@ class ModelStep(Step):
         self._text = ""
         attributes = self._safe(request) | self._location(function)
         self.provider = attributes.get(names.PROVIDER)
+        self._host = attributes.get(names.SERVER_ADDRESS)
         if self.name:
             attributes[names.REQUEST_MODEL] = self.name
         with self.run.lock:
@@ -188,7 +189,8 @@ class ModelStep(Step):
             return
         models = [name for name in (self._outcome.get(names.RESPONSE_MODEL), self.name) if name]
         cached = names.CACHED in self._outcome
-        cost = 0.0 if cached else self.recorder.prices.cost(self.provider, models, self.usage)
+        prices = self.recorder.prices
+        cost = 0.0 if cached else prices.cost(self.provider, models, self.usage, self._host)
         if cost is None:
             self.unpriced = True
             self.run.add(names.RUN_UNPRICED_CALLS, 1)
