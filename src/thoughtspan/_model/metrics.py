@@ -13,6 +13,11 @@ class Metric(NamedTuple):
     labels: tuple[str, ...]
     buckets: tuple[float, ...] | None = None
 
+    @property
+    def described(self) -> tuple[str, str, str]:
+        """As a meter's `create_` methods take them."""
+        return self.name, self.unit, self.description
+
 
 # The conventions' buckets stop at 82 s; a reasoning model or a batch tool takes longer.
 _CALL_SECONDS = tuple(round(0.01 * 2**power, 2) for power in range(18))

@@ -7,6 +7,7 @@ from opentelemetry.metrics import MeterProvider, get_meter
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
 from thoughtspan._model import VERSION
+from thoughtspan._model.metrics import DROPPED
 from thoughtspan._recording.export_sender import Sender
 from thoughtspan._recording.export_size import MAX_REQUEST_BYTES, sendable, span_size
 from thoughtspan._recording.export_worker import EXIT_SECONDS, Worker, at_fork
@@ -31,9 +32,8 @@ class ExportProcessor(SpanProcessor):
         self._sender = sender
         self._max_queue = max_queue
         self._max_batch = min(max_batch, max_queue)
-        self._counter = get_meter("thoughtspan", VERSION, meter_provider).create_counter(
-            "thought.spans.dropped", "{span}", "Spans that ended but were not delivered"
-        )
+        meter = get_meter("thoughtspan", VERSION, meter_provider)
+        self._counter = meter.create_counter(*DROPPED.described)
         self.worker = Worker("thoughtspan-spans", delay, self._drain)
         self._start()
         at_fork(after_in_child=self._start)

@@ -1,13 +1,23 @@
-"""Counts steps on the meter provider. Every step counts, sampled or not."""
+"""Counts steps on the meter provider. Every step counts, sampled or not.
 
+A measurement costs the SDK some 20 µs, and a model call would make five. So only durations go to
+it at once; the counters are added up here and handed over when it collects.
+"""
+
+import functools
+import os
+import threading
 import time
 import weakref
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry import metrics as api
+from opentelemetry import trace
+from opentelemetry.context import Context
 from opentelemetry.metrics import MeterProvider, Observation
+from opentelemetry.trace import SpanContext
 
 from thoughtspan._model import VERSION, names
 from thoughtspan._model import metrics as catalogue
@@ -20,7 +30,10 @@ if TYPE_CHECKING:
 
 OTHER = "_OTHER"
 MAX_VALUES = 200  # Per label; later ones become OTHER.
+# Past 2000 the SDK drops every label, the status too, and a failure would raise no alert.
+MAX_SERIES = 1000
 _MAX_REPEAT = 3
+_PLACEHOLDER = "_ProxyMeterProvider"  # The API's, until a provider is set. It has no public name.
 _DURATIONS = {
     Operation.AGENT: catalogue.AGENT_DURATION,
     Operation.WORKFLOW: catalogue.AGENT_DURATION,
@@ -35,6 +48,7 @@ _NAME_LABELS = {
     Operation.TOOL: names.TOOL_NAME,
     Operation.RETRIEVAL: names.DATA_SOURCE,
 }
+_CLOSED_LABELS = (names.TYPE, names.OPERATION, names.STATUS, names.TOKEN_MODALITY, names.REPEAT)
 _AMOUNTS = {
     names.INPUT_TOKENS: catalogue.INPUT_TOKENS,
     names.OUTPUT_TOKENS: catalogue.OUTPUT_TOKENS,
@@ -42,88 +56,164 @@ _AMOUNTS = {
     names.CACHE_WRITE_TOKENS: catalogue.CACHE_WRITE_TOKENS,
     names.REASONING_TOKENS: catalogue.REASONING_TOKENS,
     names.COST: catalogue.COST,
-    names.TIME_TO_FIRST_CHUNK: catalogue.FIRST_CHUNK,
 }
+_COUNTERS = (catalogue.STEPS, catalogue.REPEATS, catalogue.UNPRICED, *_AMOUNTS.values())
+_Labels = tuple[tuple[str, Any], ...]
+
+
+class _Series:
+    """The steps that have the same labels."""
+
+    def __init__(self, labels: dict[str, Any]) -> None:
+        self.labels = labels
+        self.duration = _DURATIONS.get(labels[names.OPERATION], catalogue.STEP_DURATION)
+        self.duration_labels = dict(self.of(self.duration))
+        self.totals: defaultdict[str, float] = defaultdict(int)
+        self.exemplars: dict[str, SpanContext] = {}
+
+    def of(self, metric: Metric) -> _Labels:
+        return tuple((key, self.labels[key]) for key in metric.labels if key in self.labels)
+
+    def add(self, metric: Metric, amount: float, step: "Step") -> None:
+        self.totals[metric.name] += amount
+        self.exemplars[metric.name] = step.identity
 
 
 class Metrics:
     def __init__(self, provider: MeterProvider) -> None:
         self.stall_seconds = 0.0
-        self._meter = provider.get_meter("thoughtspan", VERSION)
-        self._writers: dict[str, Any] = {}
-        self._values: dict[str, set[str]] = {}
+        self.reset()
+        meter = provider.get_meter("thoughtspan", VERSION)
+        self._histograms = {
+            each.name: meter.create_histogram(
+                *each.described, explicit_bucket_boundaries_advisory=each.buckets
+            )
+            for each in catalogue.ALL
+            if each.buckets
+        }
+        name, *rest = catalogue.STALLED.described
+        meter.create_observable_gauge(name, [_callback(self._observe_stalled)], *rest)
+        for counter in _COUNTERS:
+            name, *rest = counter.described
+            observe = functools.partial(self._observe, counter)
+            meter.create_observable_counter(name, [_callback(observe)], *rest)
+
+    def reset(self) -> None:
+        # Re-entrant: the garbage collector can close a stream, and so end a step, at any point.
+        self._lock = threading.RLock()
+        self._values: defaultdict[str, set[str]] = defaultdict(set)
+        self._series: dict[_Labels, _Series] = {}
+        self._shortcuts: dict[tuple[Any, ...], _Series] = {}
         self._open: dict[int, weakref.ref[Step]] = {}
-        self._stalled: set[tuple[tuple[str, Any], ...]] = set()
-        stalled = catalogue.STALLED
-        self._meter.create_observable_gauge(
-            stalled.name, [self._observe_stalled], stalled.unit, stalled.description
-        )
+        self._stalled: set[_Labels] = set()
+        self._postponed: deque[tuple[Any, ...]] = deque()
 
     def started(self, step: "Step") -> None:
         self._open[id(step)] = weakref.ref(step)
+        if self._postponed:
+            self._catch_up()
 
     @guarded
     def ended(self, step: "Step", outcome: Mapping[str, Any], at: int) -> None:
         self._open.pop(id(step), None)
-        labels = self._labels(step)
-        labels[names.STATUS] = outcome[names.STATUS]
-        if names.ERROR_TYPE in outcome:
-            labels[names.ERROR_TYPE] = self._bounded(names.ERROR_TYPE, outcome[names.ERROR_TYPE])
-        seconds = (at - step.started) / 1e9
-        self._write(_DURATIONS.get(step.operation, catalogue.STEP_DURATION), seconds, labels, step)
-        if step.parent is None:
-            self._write(catalogue.RUN_DURATION, seconds, labels, step)
-        if outcome[names.STATUS] != Status.FAILED or outcome.get(names.ERROR_ORIGIN):
-            self._write(catalogue.STEPS, 1, labels, step)
-        if step.repeat:
-            labels[names.REPEAT] = min(step.repeat, _MAX_REPEAT)
-            self._write(catalogue.REPEATS, 1, labels, step)
-        if _NAME_LABELS.get(step.operation) == names.REQUEST_MODEL:
-            labels[names.TOKEN_MODALITY] = "unknown"
-            for name, metric in _AMOUNTS.items():
-                if amount := outcome.get(name):
-                    self._write(metric, amount, labels, step)
-            if step.unpriced:
-                self._write(catalogue.UNPRICED, 1, labels, step)
-
-    def _labels(self, step: "Step") -> dict[str, Any]:
-        operation = step.operation
-        labels = {names.TYPE: step.type.value, names.OPERATION: operation.value}
-        if step.agent:
-            labels[names.AGENT_NAME] = self._bounded(names.AGENT_NAME, step.agent)
-        if step.provider:
-            labels[names.PROVIDER] = self._bounded(names.PROVIDER, step.provider)
-        if operation is Operation.TURN or not step.name:
-            labels[names.NAME] = operation.value
+        status = outcome[names.STATUS]
+        series = self._series_of(step, status, outcome.get(names.ERROR_TYPE))
+        with self._lock:
+            if status != Status.FAILED or outcome.get(names.ERROR_ORIGIN):
+                series.add(catalogue.STEPS, 1, step)
+            if step.repeat:
+                series.add(catalogue.REPEATS, 1, step)
+            if series.duration is catalogue.MODEL_DURATION:
+                for name, metric in _AMOUNTS.items():
+                    if amount := outcome.get(name):
+                        series.add(metric, amount, step)
+                if step.unpriced:
+                    series.add(catalogue.UNPRICED, 1, step)
+        seconds, first_chunk = (at - step.started) / 1e9, outcome.get(names.TIME_TO_FIRST_CHUNK)
+        timing = (series, seconds, first_chunk, step.parent is None, step.context)
+        # Whoever ends an abandoned stream may be the garbage collector, running in the midst of
+        # the SDK, whose locks are not re-entrant.
+        if status == Status.CANCELLED:
+            self._postponed.append((*timing[:-1], _context_of(step.identity)))
         else:
-            name = OTHER if step.invented else self._bounded(operation, step.name)
-            labels[names.NAME] = labels[_NAME_LABELS.get(operation, names.NAME)] = name
-        return labels
+            self._time(*timing)
 
-    def _bounded(self, label: str, value: str) -> str:
-        known = self._values.setdefault(label, set())
-        if value not in known:
+    def _time(
+        self, series: _Series, seconds: float, first_chunk: float | None, run: bool, span: Context
+    ) -> None:
+        """`span` becomes the exemplar."""
+        self._histograms[series.duration.name].record(seconds, series.duration_labels, span)
+        if run:
+            metric = catalogue.RUN_DURATION
+            self._histograms[metric.name].record(seconds, dict(series.of(metric)), span)
+        if first_chunk is not None:
+            metric = catalogue.FIRST_CHUNK
+            self._histograms[metric.name].record(first_chunk, dict(series.of(metric)), span)
+
+    @guarded
+    def _catch_up(self) -> None:
+        while True:
+            try:
+                timing = self._postponed.popleft()
+            except IndexError:
+                return
+            self._time(*timing)
+
+    def _series_of(self, step: "Step", status: str | None, error: str | None) -> _Series:
+        name = None if step.operation is Operation.TURN else OTHER if step.invented else step.name
+        repeat = step.repeat and min(step.repeat, _MAX_REPEAT)
+        key = (step.operation, step.type, name, step.agent, step.provider, repeat, status, error)
+        if (series := self._shortcuts.get(key)) is None:
+            with self._lock:
+                labels = self._labels(step, name, repeat, status, error)
+                if len(self._series) >= MAX_SERIES and tuple(labels.items()) not in self._series:
+                    labels |= {each: OTHER for each in labels if each not in _CLOSED_LABELS}
+                series = self._series.setdefault(tuple(labels.items()), _Series(labels))
+                if len(self._shortcuts) < 2 * MAX_SERIES:
+                    self._shortcuts[key] = series
+        return series
+
+    def _labels(
+        self, step: "Step", name: str | None, repeat: int, status: str | None, error: str | None
+    ) -> dict[str, Any]:
+        operation = step.operation
+        labels = {
+            names.TYPE: step.type.value,
+            names.OPERATION: operation.value,
+            names.STATUS: status,
+            names.REPEAT: repeat,
+            names.TOKEN_MODALITY: "unknown",
+            names.AGENT_NAME: self._bounded(names.AGENT_NAME, step.agent),
+            names.PROVIDER: self._bounded(names.PROVIDER, step.provider),
+            names.ERROR_TYPE: self._bounded(names.ERROR_TYPE, error),
+            names.NAME: self._bounded(operation, name) or operation.value,
+        }
+        if name and operation in _NAME_LABELS:
+            labels[_NAME_LABELS[operation]] = labels[names.NAME]
+        return {key: value for key, value in labels.items() if value}
+
+    def _bounded(self, label: str, value: str | None) -> str | None:
+        known = self._values[label]
+        if value and value not in known:
             if len(known) >= MAX_VALUES:
                 return OTHER
             known.add(value)
         return value
 
-    def _write(
-        self, metric: Metric, amount: float, labels: Mapping[str, Any], step: "Step"
-    ) -> None:
-        if (write := self._writers.get(metric.name)) is None:
-            described = (metric.name, metric.unit, metric.description)
-            if metric.buckets:
-                write = self._meter.create_histogram(
-                    *described, explicit_bucket_boundaries_advisory=metric.buckets
-                ).record
-            else:
-                write = self._meter.create_counter(*described).add
-            self._writers[metric.name] = write
-        # The step's context makes its span the exemplar.
-        write(amount, {key: labels[key] for key in metric.labels if key in labels}, step.context)
+    def _observe(self, metric: Metric) -> Iterator[Observation]:
+        totals: defaultdict[_Labels, float] = defaultdict(int)
+        exemplars = {}
+        for series in self._series.copy().values():
+            if total := series.totals.get(metric.name):
+                totals[labels := series.of(metric)] += total
+                if span := series.exemplars.pop(metric.name, None):
+                    exemplars[labels] = span
+        for labels, total in totals.items():
+            span = exemplars.get(labels, trace.INVALID_SPAN_CONTEXT)
+            yield Observation(total, dict(labels), _context_of(span))
 
-    def _observe_stalled(self, _: object) -> Iterator[Observation]:
+    def _observe_stalled(self) -> Iterator[Observation]:
+        self._catch_up()
         steps = []
         for key, reference in self._open.copy().items():
             if (step := reference()) is not None:
@@ -134,9 +224,7 @@ class Metrics:
         waiting = {id(step.parent) for step in steps}
         before = time.time_ns() - self.stall_seconds * 1e9
         counts = Counter(
-            tuple(
-                item for item in self._labels(step).items() if item[0] in catalogue.STALLED.labels
-            )
+            self._series_of(step, None, None).of(catalogue.STALLED)
             for step in steps
             if id(step) not in waiting and step.active_at < before
         )
@@ -146,20 +234,50 @@ class Metrics:
             yield Observation(counts[labels], dict(labels))
 
 
-# One per provider for good: the SDK ignores a second gauge of the same name.
+def _callback(observe: Callable[[], Iterator[Observation]]) -> Callable[[Any], list[Observation]]:
+    return lambda _: guarded(lambda: list(observe()))() or []
+
+
+def _context_of(span: SpanContext) -> Context:
+    return trace.set_span_in_context(trace.NonRecordingSpan(span), Context())
+
+
+# One per provider for good: the SDK ignores a second observer of the same name.
 _made: list[tuple[MeterProvider, Metrics]] = []
+_making = threading.RLock()
 
 
 def on(provider: MeterProvider | None) -> Metrics | None:
     """The metrics of this provider, or else the global one; None if it would discard them."""
-    provider = provider or api.get_meter_provider()
+    installed = api.get_meter_provider()
+    provider = provider or installed
     for known, metrics in _made:
-        if known is provider:
+        # Instruments made on a stand-in move to the provider that the program installs later.
+        if known is provider or (provider is installed and _stands_in(known)):
             return metrics
-    if (
-        isinstance(provider, api.NoOpMeterProvider)
-        or type(provider).__name__ == "_ProxyMeterProvider"
-    ):
+    if discards(provider):
         return None
-    _made.append((provider, Metrics(provider)))
-    return _made[-1][1]
+    with _making:
+        if not any(known is provider for known, _ in _made):
+            _made.append((provider, Metrics(provider)))
+    return on(provider)
+
+
+def discards(provider: MeterProvider) -> bool:
+    return isinstance(provider, api.NoOpMeterProvider) or type(provider).__name__ == _PLACEHOLDER
+
+
+def _stands_in(provider: MeterProvider) -> bool:
+    return any(kind.__name__ == _PLACEHOLDER for kind in type(provider).__mro__)
+
+
+def _after_fork() -> None:
+    """A child reports neither its parent's counts nor, as stalled, its parent's open steps."""
+    global _making
+    _making = threading.RLock()
+    for _, metrics in _made:
+        metrics.reset()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
