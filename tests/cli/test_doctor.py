@@ -1,3 +1,4 @@
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib import metadata
@@ -5,6 +6,7 @@ from importlib import metadata
 import pytest
 
 from tests.otlp_sink import GRPC, HTTP, PROTOCOLS, Sink
+from tests.setup import programs
 from thoughtspan._cli import main
 from thoughtspan._setup import probe
 
@@ -139,3 +141,26 @@ def test_no_distro(doctor, install):
     with Sink() as sink:
         code, output = doctor(sink)
     assert (code, "pip install opentelemetry-distro" in output) == (0, True)
+
+
+def test_metrics_that_are_switched_off(doctor):
+    with Sink() as sink:
+        assert "meter provider" not in doctor(sink)[1]
+        code, output = doctor(sink, OTEL_METRICS_EXPORTER="none")
+    assert (code, "no metrics, dashboards or alerts" in output) == (0, True)
+
+
+@pytest.mark.parametrize("meters", [False, True])
+def test_a_host_without_a_meter_provider(meters, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "from opentelemetry import metrics, trace\n"
+        "from opentelemetry.sdk.metrics import MeterProvider\n"
+        "from opentelemetry.sdk.trace import TracerProvider\n"
+        "trace.set_tracer_provider(TracerProvider())\n"
+        + "metrics.set_meter_provider(MeterProvider())\n"
+        * meters
+    )
+    with Sink() as sink:
+        command = [sys.executable, "-m", "thoughtspan", "doctor"]
+        output = programs.succeed(command, sink, PYTHONPATH=str(tmp_path))
+    assert ("a tracer provider but no meter provider" in output) is not meters

@@ -121,6 +121,29 @@ def _launcher(environment: Environment) -> Iterator[Finding]:
         )
 
 
+def _meter_provider(environment: Environment) -> Iterator[Finding]:
+    """Traces without metrics look healthy, while no alert can ever fire."""
+    from opentelemetry import metrics, trace
+
+    from thoughtspan._recording.metrics import discards
+
+    loss = "so there are no metrics, dashboards or alerts"
+    # Set only if a launcher or a sitecustomize ran before us, as it does before the program.
+    hosted = not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
+    if not environment.targets("metrics"):
+        yield Finding(
+            "note",
+            f"the variables give the meter provider nowhere to export to, {loss}",
+            "set OTEL_METRICS_EXPORTER=otlp, and OTEL_EXPORTER_OTLP_ENDPOINT to a collector",
+        )
+    elif hosted and discards(metrics.get_meter_provider()):
+        yield Finding(
+            "note",
+            f"the host sets a tracer provider but no meter provider, {loss}",
+            "call opentelemetry.metrics.set_meter_provider() beside set_tracer_provider()",
+        )
+
+
 def _destinations(environment: Environment) -> Iterator[Finding]:
     try:
         with environment.corrected():
@@ -133,6 +156,7 @@ def _destinations(environment: Environment) -> Iterator[Finding]:
             "pip install --upgrade opentelemetry-sdk opentelemetry-exporter-otlp",
         )
         return
+    yield from _meter_provider(environment)
     broken = set()
     for target in environment.targets("traces") + environment.targets("metrics"):
         if target.place in broken:
