@@ -9,6 +9,18 @@ from opentelemetry.trace import StatusCode
 
 from tests.conftest import SHARED
 
+CORE_TYPES = {
+    "initial_prompt",
+    "planning",
+    "llm_thinking",
+    "tool_selection",
+    "tool_call",
+    "tool_output",
+    "retrieval",
+    "reflection",
+    "final_answer",
+    "error",
+}
 SCHEMAS = {
     "gen_ai.input.messages": "gen-ai-input-messages.json",
     "gen_ai.output.messages": "gen-ai-output-messages.json",

@@ -71,7 +71,6 @@ def test_a_retrieval_has_its_query_and_each_documents_origin(traces, either_way)
 
 
 def test_a_vector_store_retriever_is_named_for_its_store(traces, either_way):
-    pytest.importorskip("numpy")
     from langchain_core.vectorstores import InMemoryVectorStore
 
     store = InMemoryVectorStore(DeterministicFakeEmbedding(size=4))

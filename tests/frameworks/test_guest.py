@@ -145,7 +145,7 @@ def redacted(monkeypatch):
     """Every text that was prepared for a span."""
     texts, original = [], Redactor.text
     monkeypatch.setattr(
-        Redactor, "text", lambda self, text: texts.append(text) or original(self, text)
+        Redactor, "text", lambda self, text, *key: texts.append(text) or original(self, text, *key)
     )
     return texts
 

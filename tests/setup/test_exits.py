@@ -92,14 +92,14 @@ def test_a_run_that_is_open_at_the_end_arrives_as_cancelled(ending):
         thoughtspan.init()
         inside = threading.Event()
         from langchain_core.runnables import RunnableLambda
-        stuck = RunnableLambda(lambda _: (inside.set(), time.sleep(600)))
-        threading.Thread(target=stuck.invoke, args=[1], daemon=True).start()
+        stuck = RunnableLambda(thoughtspan.step(lambda _: (inside.set(), time.sleep(600))))
+        threading.Thread(target=thoughtspan.step(stuck.invoke), args=[1], daemon=True).start()
         assert inside.wait(20)
         {ending}
     """
     with Sink() as sink:
         assert run(python(code), sink).stderr == ""
-    assert [attributes(span)["thought.status"] for span in sink.spans] == ["cancelled"]
+    assert [attributes(span)["thought.status"] for span in sink.spans] == ["cancelled"] * 3
 
 
 @pytest.mark.parametrize("kind", ["step", "chain"])

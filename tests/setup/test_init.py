@@ -177,16 +177,3 @@ def test_other_instrumentors_load_only_when_named(setting, expected):
     with Sink() as sink:
         succeed(python(code), sink, THOUGHTSPAN_INSTRUMENT=setting)
     assert sink.names == expected
-
-
-def test_a_span_processor_for_a_provider_of_ones_own():
-    code = """
-        from opentelemetry.sdk.trace import TracerProvider
-        from thoughtspan._setup.exporters import span_processor
-        provider = TracerProvider()
-        provider.add_span_processor(span_processor())
-        provider.get_tracer("demo").start_span("own").end()
-    """
-    with Sink() as sink:
-        succeed(python(code), sink)
-    assert sink.names == ["own"]

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from thoughtspan._cli.errors import CommandError, refuse, require_extra
 from thoughtspan._model import settings
 from thoughtspan._model.vocabulary import Content
-from thoughtspan._setup.environment import Environment
+from thoughtspan._setup.launch import wrong_settings
 
 _SCENARIOS = ("trip", "trip-fixed", "assistant", "failing")
 _ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
@@ -28,8 +28,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    chosen, problems = settings.load()
-    refuse([*problems, *Environment().problems, *_misuses(args)])
+    refuse([*wrong_settings(), *_misuses(args)])
+    chosen, _ = settings.load()
     require_extra("demo", "rich", "langchain", "langgraph", "langchain_openai")
     from thoughtspan._cli.tree import as_text, print_runs
     from thoughtspan._reading.runs import build_runs

@@ -2,6 +2,8 @@
 
 import contextlib
 import inspect
+import os
+import weakref
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar, cast, overload
 
@@ -9,11 +11,11 @@ from opentelemetry import context as otel
 from opentelemetry.context import Context
 
 from thoughtspan._model import names
-from thoughtspan._model.vocabulary import Operation, ThoughtType
+from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._recording import classify, steps
 from thoughtspan._recording.context import Call, wrap
 from thoughtspan._recording.guard import guarded, warn_once
-from thoughtspan._recording.handle import HANDLE, StepHandle
+from thoughtspan._recording.handle import HANDLE, StepHandle, current_step
 from thoughtspan._recording.recorder import Recorder, recorder_for
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -46,6 +48,15 @@ _OPERATIONS = {
     ThoughtType.MEMORY: Operation.SEARCH_MEMORY,
 }
 _MAX_YIELDED = 10_000
+# With the process that started each: a forked child must not end its parent's.
+_started: "weakref.WeakKeyDictionary[steps.Step, int]" = weakref.WeakKeyDictionary()
+
+
+def end_open_steps(at: int) -> None:
+    """Cancel what is still open, innermost first."""
+    for reference in reversed(_started.keyrefs()):
+        if (step := reference()) is not None and _started.get(step) == os.getpid():
+            step.end(Status.CANCELLED, at)
 
 
 class _Running(Call):
@@ -55,6 +66,7 @@ class _Running(Call):
         self.handle = StepHandle(step)
         self._step = step
         self._items: list[Any] = []
+        _started[step] = os.getpid()
         super().__init__(otel.set_value(HANDLE, self.handle, step.context))
 
     def yielded(self, item: Any) -> None:
@@ -74,7 +86,7 @@ class _Running(Call):
 
 
 class _Step:
-    """What `step(...)` returns: a decorator, and a context manager for one use at a time."""
+    """What `step(...)` returns: a decorator and a context manager."""
 
     def __init__(
         self,
@@ -91,7 +103,7 @@ class _Step:
         self._operation = kind or by_type or Operation.STEP
         if model and self._operation is Operation.STEP:
             self._operation = Operation.CHAT
-        self._entered: list[_Running | None] = []
+        self._entered: dict[StepHandle, Call] = {}
 
     def __call__(self, function: _F) -> _F:
         if isinstance(function, staticmethod | classmethod):
@@ -175,13 +187,18 @@ class _Step:
 
     def __enter__(self) -> StepHandle:
         running = guarded(self._begin)(self._name, None, lambda: self._input)
-        self._entered.append(running)
-        return running.__enter__().handle if running else StepHandle()
+        handle = running.handle if running else StepHandle()
+        call = self._entered[handle] = running or Call(otel.set_value(HANDLE, handle))
+        call.__enter__()
+        return handle
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        if running := self._entered.pop():
-            running.__exit__()
-            running.handle._close(error)
+        # Tasks that share this object leave it in any order. The last one entered is only
+        # a guess, for a block in a generator that was resumed in another context.
+        if (handle := current_step()) not in self._entered:
+            handle = [*self._entered][-1]
+        self._entered.pop(handle).__exit__()
+        handle._close(error)
 
     async def __aenter__(self) -> StepHandle:
         return self.__enter__()

@@ -9,7 +9,7 @@ from opentelemetry.context import Context
 from thoughtspan._model import names
 from thoughtspan._recording.guard import warn_once
 from thoughtspan._recording.redaction import SECRET_MARKER
-from thoughtspan._recording.rendering import Renderer, dumps
+from thoughtspan._recording.rendering import SHORT, Renderer, dumps
 from thoughtspan._recording.run import Run
 
 _LABELS = otel.create_key("thoughtspan.labels")
@@ -39,14 +39,14 @@ def apply(run: Run, context: Context, *, weak: bool = False) -> None:
             warn_once(f"a run takes at most {_MAX_LABELS} custom attributes; the rest are dropped")
         elif not (weak and key in run.attributes):
             hidden = run.render.redactor.hides(key)
-            safe = SECRET_MARKER if hidden else _value(run.render, value)
+            safe = SECRET_MARKER if hidden else _value(run.render, value, key)
             run.attributes[run.render.line(key)] = str(safe) if key == names.USER_ID else safe
 
 
-def _value(render: Renderer, value: Any) -> str | float:
-    if type(value) is str:
+def _value(render: Renderer, value: Any, key: str = "") -> str | float:
+    if type(value) is str and len(value) > SHORT:
         return render.text(value, _LABEL_BYTES)
-    tree = render.fit(lambda draft: draft.add(value), min(_LABEL_BYTES, render.cap))
+    tree = render.fit(lambda draft: draft.add(value, key[-SHORT:]), min(_LABEL_BYTES, render.cap))
     if type(tree) in (str, bool, float) or (type(tree) is int and tree.bit_length() < 64):
         return cast("str | float", tree)
     return dumps(tree)

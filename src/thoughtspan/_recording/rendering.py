@@ -12,7 +12,7 @@ from thoughtspan._recording.views import MAX_ITEMS, placeholder, view
 
 # Redaction reads this far past a cut, so that a secret which straddles it is still found.
 _LOOKAHEAD = 1024
-_SHORT = 96  # A longer string waits for its share of the room that is left.
+SHORT = 96  # A longer string waits for its share of the room that is left.
 _MAX_DEPTH = 12
 _LINE_BYTES = 160
 _REMEMBERED = 16
@@ -61,12 +61,12 @@ class Renderer:
         # A text shows up in a result, a summary and the next prompt; it is redacted once.
         self._recent: dict[str, str] = {}
 
-    def clean(self, text: str) -> str:
+    def clean(self, text: str, key: str = "") -> str:
         """A whole, short text, safe to send."""
         if not text.isascii():
             # One lone surrogate would make the exporter lose its whole batch.
             text = _SURROGATE.sub("\ufffd", text)
-        return self.redactor.text(text)
+        return self.redactor.text(text, key)
 
     def text(self, text: str, room: int | None = None) -> str:
         """At most `room` bytes, also once escaped as JSON; a cut says how long the text was."""
@@ -89,7 +89,7 @@ class Renderer:
         """At least the first `length` characters, cleaned, and whether that is all of them."""
         if type(text) is not str:
             text = str.__getitem__(text, slice(None))
-        if len(text) <= _SHORT:
+        if len(text) <= SHORT:
             return self.clean(text), True
         if len(text) <= self.cap and (known := self._recent.get(text)) is not None:
             return known, True
@@ -112,7 +112,7 @@ class Renderer:
             tree = build(draft)
             room = cap - size(dumps(tree))
             # The draft only estimates: escapes and markers can make it larger than it thought.
-            if room >= _SHORT // 2 * len(draft.longs) or budget == 0:
+            if room >= SHORT // 2 * len(draft.longs) or budget == 0:
                 break
             budget //= 2
         # Shortest first, so that what one leaves over goes to the longer ones.
@@ -147,17 +147,18 @@ class Draft:
         self.budget -= size
         return self.budget > 0
 
-    def add(self, value: Any) -> Any:
+    def add(self, value: Any, key: str = "") -> Any:
+        """`key` is what a dict holds the value under."""
         if self.budget <= 0:
             return "…[cut]"
         kind = type(value)
         if kind is str:
-            return self._string(value)
+            return self._string(value, key)
         self.budget -= 8
         if value is None or kind is bool:
             return value
         if kind is int or kind is float:
-            return self._number(value)
+            return self._number(value, key)
         if id(value) in self._open:
             return "<cycle>"
         if len(self._open) >= _MAX_DEPTH:
@@ -181,24 +182,24 @@ class Draft:
                 return self.add(exact(value))
         return self.add(view.dispatch(kind)(value))
 
-    def _string(self, text: str) -> Any:
-        if len(text) <= _SHORT:
+    def _string(self, text: str, key: str = "") -> Any:
+        if len(text) <= SHORT:
             self.budget -= len(text) + 4
-            return self._render.clean(text)
-        self.budget -= _SHORT
+            return self._render.clean(text, key)
+        self.budget -= SHORT
         if data := inline_data(text):
             return self._render.clean(f"<{data[0]}, {data[1]} bytes>")
         self.longs.append(_Long(text))
         return self.longs[-1]
 
-    def _number(self, number: int | float) -> Any:
-        if -1e9 < number < 1e9:
+    def _number(self, number: int | float, key: str) -> Any:
+        if -1e8 < number < 1e8:
             return number
         if type(number) is int and number.bit_length() > 256:
             return f"<integer of {number.bit_length()} bits>"
         # Cards and phone numbers are also stored as numbers.
         digits = repr(number).removesuffix(".0")
-        cleaned = self._string(digits)
+        cleaned = self._string(digits, key)
         return number if cleaned == digits and math.isfinite(number) else cleaned
 
     def _sequence(self, items: Any, count: int) -> list[Any]:
@@ -217,13 +218,13 @@ class Draft:
         for key, value in list(islice(dict.items(mapping), MAX_ITEMS)):
             if self.budget <= 0:
                 break
-            label = key if type(key) is str and len(key) <= _SHORT else self._label(key)
+            label = key if type(key) is str and len(key) <= SHORT else self._label(key)
             secret = self._render.redactor.hides(label)
             label = self._render.clean(label)
             if label in copy:  # Two keys became the same marker.
                 label = f"{label} ({len(copy)})"
             self.budget -= len(label) + 4 + secret * len(SECRET_MARKER)
-            copy[label] = SECRET_MARKER if secret else self.add(value)
+            copy[label] = SECRET_MARKER if secret else self.add(value, label)
         if len(copy) < dict.__len__(mapping):
             copy["…"] = f"[cut from {dict.__len__(mapping)} keys]"
         return copy

@@ -77,14 +77,14 @@ class RunSampler(SpanProcessor):
             self._processor.on_end(span)
 
     def force_flush(self, timeout_millis: int = 30000) -> bool:
-        self.release()
+        self._release()
         return self._processor.force_flush(timeout_millis)
 
     def shutdown(self) -> None:
-        self.release()
+        self._release()
         self._processor.shutdown()
 
-    def release(self) -> None:
+    def _release(self) -> None:
         """Keep every trace that has spans waiting for a verdict."""
         with self._lock:
             for trace_id, part in list(self._parts.items()):

@@ -21,14 +21,6 @@ _OTLP_EXPORTERS = {
 }
 
 
-def span_processor(meter_provider: MeterProvider | None = None) -> SpanProcessor:
-    """A processor that exports as the `OTEL_*` variables say. Shut it down to deliver the rest."""
-    environment = Environment()
-    for problem in environment.problems:
-        warn_once(problem)
-    return combined([] if environment.disabled else span_exports(environment, meter_provider))
-
-
 def combined(processors: list[ExportProcessor]) -> SpanProcessor:
     if len(processors) == 1:
         return processors[0]

@@ -1,5 +1,7 @@
 """The OpenTelemetry instrumentor: switches recording on, and sets up nothing else."""
 
+import atexit
+import time
 from collections.abc import Collection
 from typing import Any
 
@@ -7,11 +9,29 @@ from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
 
 from thoughtspan._frameworks import langchain
 from thoughtspan._model import settings
-from thoughtspan._recording import recorder
+from thoughtspan._recording import decorator, recorder
 from thoughtspan._recording.guard import guarded, warn_once
 from thoughtspan._recording.recorder import Recorder
 
-end_open_runs = langchain.end_open_runs
+
+@guarded
+def end_open_runs() -> None:
+    """The process is ending. One time for all, since either kind of step may hold the other."""
+    now = time.time_ns()
+    langchain.end_open_runs(now)
+    decorator.end_open_steps(now)
+
+
+def be_guest(sample: settings.Sample | None) -> None:
+    """The tracer provider is the host's."""
+    # Registered after that provider, so it runs before that one shuts down.
+    atexit.unregister(end_open_runs)
+    atexit.register(end_open_runs)
+    if sample:
+        warn_once(
+            "the sample setting does not reach the program's own tracer provider; wrap its "
+            'processor: provider.add_span_processor(thoughtspan.RunSampler(processor, "5%,30s"))'
+        )
 
 
 def activate(chosen: Recorder | None) -> Recorder | None:
@@ -43,9 +63,12 @@ class ThoughtspanInstrumentor(BaseInstrumentor):
     def _instrument(self, **options: Any) -> None:
         providers = options.pop("tracer_provider", None), options.pop("meter_provider", None)
         options.pop("logger_provider", None)
+        by_init = options.pop("_by_init", False)
         loaded, problems = settings.load(options)
         for problem in problems:
             warn_once(problem)
+        if not by_init:
+            be_guest(loaded.sample)
         activate(Recorder(loaded, *providers))
 
     @guarded

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import threading
 import time
 from collections.abc import Callable
@@ -81,17 +80,17 @@ def _start(service_name: str | None, options: Options, *, lend: bool) -> None:
     with environment.corrected():
         from opentelemetry import trace
 
-        from thoughtspan._setup.instrumentor import ThoughtspanInstrumentor
+        from thoughtspan._setup.instrumentor import ThoughtspanInstrumentor, be_guest
 
         if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
             _own(environment, service_name, chosen.sample, lend=lend)
         else:
-            _be_guest(chosen.sample)
+            be_guest(chosen.sample)
         instrumentor = ThoughtspanInstrumentor()
         if instrumentor.is_instrumented_by_opentelemetry and (options or _launched):
             instrumentor.uninstrument()
         if not instrumentor.is_instrumented_by_opentelemetry:
-            instrumentor.instrument(**options)
+            instrumentor.instrument(_by_init=True, **options)
         extras.load(chosen.instrument)
 
 
@@ -123,9 +122,11 @@ def _own(
 def _lend(provider: OwnedProvider, sample: settings.Sample | None) -> bool:
     from opentelemetry import trace
 
+    from thoughtspan._setup.instrumentor import be_guest
+
     def replaced() -> None:
         if trace.get_tracer_provider() not in _owned:
-            _be_guest(sample)
+            be_guest(sample)
 
     try:
         from thoughtspan._setup import standin
@@ -137,18 +138,6 @@ def _lend(provider: OwnedProvider, sample: settings.Sample | None) -> bool:
         warn_once("with this OpenTelemetry, a provider that the program sets will be refused")
         return False
     return True
-
-
-def _be_guest(sample: settings.Sample | None) -> None:
-    from thoughtspan._setup.instrumentor import end_open_runs
-
-    # Registered after the host's provider, so it runs before that one shuts down.
-    atexit.register(guarded(end_open_runs))
-    if sample:
-        warn_once(
-            "the sample setting does not reach the program's own tracer provider; wrap its "
-            'processor: provider.add_span_processor(thoughtspan.RunSampler(processor, "5%,30s"))'
-        )
 
 
 def _others() -> list[Any]:
@@ -207,7 +196,7 @@ def _at_exit() -> None:
     from thoughtspan._setup.instrumentor import end_open_runs
 
     deadline = time.monotonic() + EXIT_SECONDS
-    guarded(end_open_runs)()
+    end_open_runs()
     _close(deadline)
     for provider in _owned:
         provider.shutdown()  # For the processors that the program added.
@@ -220,7 +209,7 @@ def _at_kill() -> None:
 
     deadline = time.monotonic() + EXIT_SECONDS
     # In another thread, because a signal may have caught this one holding a lock that it needs.
-    _aside(lambda _: guarded(end_open_runs)(), deadline - EXIT_SECONDS / 2)()
+    _aside(lambda _: end_open_runs(), deadline - EXIT_SECONDS / 2)()
     others = [_aside(other.force_flush, deadline) for other in _others()]
     _close(deadline)
     for result in others:

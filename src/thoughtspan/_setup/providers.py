@@ -54,7 +54,7 @@ class OwnedProvider(TracerProvider):
     def begin_flush(self) -> None:
         """Set every exporter going, so that one that hangs costs the others no time."""
         if self._run_sampler:
-            self._run_sampler.release()
+            self._run_sampler._release()
         for export in self._exports:
             export.worker.wake()
 

@@ -187,9 +187,9 @@ def _oldest() -> Node | None:
 
 
 @guarded
-def end_open_runs() -> None:
+def end_open_runs(at: int) -> None:
     for node in list(_open.values()):
-        cancel(node)
+        cancel(node, at)
 
 
 def forget_all() -> None:

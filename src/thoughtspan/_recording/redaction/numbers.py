@@ -1,5 +1,6 @@
 """Payment cards, social security numbers, resident ids, phone numbers and IBANs."""
 
+import functools
 import re
 import string
 from collections.abc import Iterator
@@ -93,6 +94,7 @@ _LABEL = re.compile(
     r"|单号|订单编号|流水号))"
     r"[ _-]?(?:number|num|no|id|号码|号)?(?: is| at| on|是|为)?[\s\\\"':=#.(]{0,10}\Z"
 )
+_SPOKEN_LABELS: dict[str | None, str] = {"ssn": "ssn ", "phone": "phone ", "reference": "order id "}
 
 
 def find(view: View) -> Iterator[Hit]:
@@ -173,6 +175,12 @@ def _label(text: str, start: int) -> str | None:
     """What the words just before a number call it."""
     match = _LABEL.search(text[max(start - 36, 0) : start].lower())
     return match.lastgroup if match else None
+
+
+@functools.lru_cache(maxsize=2048)
+def label_of_key(key: str) -> str:
+    """Words that say of a number what this key of a dict says, if it says anything."""
+    return _SPOKEN_LABELS.get(_label(key, len(key)), "")
 
 
 def _in_hex_id(view: View, start: int, end: int) -> bool:

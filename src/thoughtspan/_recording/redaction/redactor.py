@@ -23,11 +23,15 @@ class Redactor:
         # Names and keys come again and again. Only text without a hit is kept, never a secret.
         self._clean: set[str] = set()
 
-    def text(self, text: str) -> str:
-        """The text with a marker in place of each secret. Thread-safe, and never raises."""
+    def text(self, text: str, key: str = "") -> str:
+        """The text with a marker in place of each secret. Thread-safe, and never raises.
+
+        `key` is the short name that a dict holds it under: `phone` or `order_id` tell what it is.
+        """
         try:
-            if len(text) > _SHORT or text not in self._clean:
-                text = self._redact(text)
+            label = key and numbers.label_of_key(key)
+            if label or len(text) > _SHORT or text not in self._clean:
+                text = self._redact(text, label)
         except Exception as error:
             guard.report(error)
             return _DROPPED
@@ -48,12 +52,12 @@ class Redactor:
         """Whether the whole value under this key of a dict is a secret."""
         return "secret" in self._on and labelled.is_secret_key(key)
 
-    def _redact(self, text: str) -> str:
-        hits = self._detect(text)
+    def _redact(self, text: str, label: str) -> str:
+        hits = self._detect(text, label)
         for pattern in self._patterns:
             hits += [(*match.span(), "custom") for match in pattern.finditer(text) if match[0]]
         if not hits:
-            if len(text) <= _SHORT:
+            if len(text) <= _SHORT and not label:
                 if len(self._clean) >= _MAX_REMEMBERED:
                     self._clean.clear()
                 self._clean.add(text)
@@ -62,17 +66,19 @@ class Redactor:
         # pass after pass would take quadratic time, so that is dropped.
         for _ in range(_MAX_PASSES):
             text = _replace(text, hits)
-            if not (hits := self._detect(text)):
+            if not (hits := self._detect(text, label)):
                 return text
         return _DROPPED
 
-    def _detect(self, text: str) -> list[Hit]:
-        hits = []
-        for view in views(text):
+    def _detect(self, text: str, label: str) -> list[Hit]:
+        hits, skip = [], len(label)
+        for view in views(label + text):
             for find in _FINDERS:
                 for start, end, name in find(view):
                     if name in self._on:
-                        hits.append((view.source(start), view.source(end), name))
+                        hits.append(
+                            (max(view.source(start) - skip, 0), view.source(end) - skip, name)
+                        )
         return hits
 
 
