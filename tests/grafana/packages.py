@@ -1,0 +1,42 @@
+"""Calls the Grafana packages pinned in node/, and installs them there when the pins change."""
+
+import json
+import shutil
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.conftest import missing_program
+
+FOLDER = Path(__file__).with_name("node")
+
+
+class GrafanaError(Exception):
+    pass
+
+
+def _install():
+    if not (shutil.which("node") and shutil.which("npm")):
+        missing_program("install Node.js 20 or later, which runs Grafana's packages")
+    pins = (FOLDER / "package-lock.json").read_bytes()
+    installed = FOLDER / "node_modules" / ".pins"
+    if not installed.exists() or installed.read_bytes() != pins:
+        subprocess.run([shutil.which("npm"), "ci"], cwd=FOLDER, check=True)
+        installed.write_bytes(pins)
+
+
+@contextmanager
+def start_node():
+    """Yields a function that makes one call of node/main.cjs."""
+    _install()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen(["node", FOLDER / "main.cjs"], **pipes) as process:
+
+        def call(name, **request):
+            print(json.dumps({"call": name, **request}), file=process.stdin, flush=True)
+            reply = json.loads(process.stdout.readline())
+            if "error" in reply:
+                raise GrafanaError(reply["error"])
+            return reply["value"]
+
+        yield call
