@@ -26,6 +26,10 @@ HISTORY_INPUT = "thought.history.input"
 HISTORY_OUTPUT = "thought.history.output"
 HISTORY_CONTINUES = "thought.history.continues"
 
+# Only on the live channel's snapshots of open steps.
+LIVE_REVISION = "thought.live.revision"
+LIVE_TEXT = "thought.live.text"
+
 RUN_STEPS = "thought.run.steps"
 RUN_FAILED_STEPS = "thought.run.failed_steps"
 RUN_INPUT_TOKENS = "thought.run.input_tokens"

@@ -72,6 +72,8 @@ class _Running(Call):
     def yielded(self, item: Any) -> None:
         if isinstance(self._step, steps.ModelStep):
             self._step.chunk()
+            if type(item) is str:
+                self._step.streamed(item)
         # Only texts are kept: holding other objects would keep them from being freed.
         if self._step.wants_content and type(item) is str and len(self._items) < _MAX_YIELDED:
             self._items.append(item[: self._step.run.render.cap])

@@ -1,6 +1,7 @@
 """The recorder: the settings and providers that steps are written with."""
 
 import functools
+from typing import TYPE_CHECKING
 
 from opentelemetry import trace
 from opentelemetry.context import _SUPPRESS_INSTRUMENTATION_KEY, Context
@@ -16,6 +17,9 @@ from thoughtspan._recording.redaction import Redactor
 from thoughtspan._recording.rendering import Renderer
 from thoughtspan._recording.run import Run
 
+if TYPE_CHECKING:
+    from thoughtspan._recording.live import LiveChannel
+
 
 class Recorder:
     def __init__(
@@ -23,8 +27,10 @@ class Recorder:
         settings: Settings,
         tracer_provider: TracerProvider | None = None,
         meter_provider: MeterProvider | None = None,
+        live: "LiveChannel | None" = None,
     ) -> None:
         self.settings = settings
+        self.live = live
         self._given_provider = tracer_provider
         self._meter_provider = meter_provider
         self._tracer: tuple[TracerProvider, Tracer] | None = None
@@ -53,6 +59,8 @@ class Recorder:
         # Asked anew each time: the host may install its provider after we were switched on.
         provider = self._given_provider or trace.get_tracer_provider()
         if self._tracer is None or self._tracer[0] is not provider:
+            if self.live is not None:
+                self.live.watch(provider)
             self._tracer = provider, provider.get_tracer("thoughtspan", VERSION)
         return self._tracer[1]
 

@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.callbacks.base import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 
-from thoughtspan._frameworks.langchain import chains, internals, models, tools, tree
+from thoughtspan._frameworks.langchain import chains, internals, models, streams, tools, tree
 from thoughtspan._frameworks.langchain.turns import ExecutorTurns
 from thoughtspan._model.vocabulary import Operation
 from thoughtspan._recording.guard import guarded
@@ -104,14 +104,21 @@ class Handler(BaseCallbackHandler):
     @guarded
     def on_llm_new_token(self, token: Any, *, run_id: object, **event: Any) -> None:
         node = tree.find(run_id)
-        if node and isinstance(step := node.step, ModelStep) and step.first_chunk is None:
-            step.chunk(empty=models.is_empty(token, event.get("chunk")))
+        if node and isinstance(step := node.step, ModelStep):
+            if step.first_chunk is None:
+                step.chunk(empty=models.is_empty(token, event.get("chunk")))
+            if step.recorder.live is not None:
+                streams.token(step, token, event.get("chunk"))
 
     @guarded
     def on_stream_event(self, event: Any, *, run_id: object, **_: Any) -> None:
         node = tree.find(run_id)
-        if node and isinstance(step := node.step, ModelStep) and step.first_chunk is None:
-            step.chunk(empty=event["event"] not in ("content-block-delta", "content-block-finish"))
+        if node and isinstance(step := node.step, ModelStep):
+            if step.first_chunk is None:
+                kind = event["event"]
+                step.chunk(empty=kind not in ("content-block-delta", "content-block-finish"))
+            if step.recorder.live is not None:
+                streams.event(step, event)
 
     @guarded
     def on_llm_end(self, response: LLMResult, *, run_id: object, **event: Any) -> None:

@@ -116,6 +116,11 @@ class ModelStep(Step):
         if not empty and self.first_chunk is None:
             self.first_chunk = time.time_ns()
 
+    def streamed(self, text: str, *, reasoning: bool = False) -> None:
+        """A piece of the reply, which only the live channel shows before the reply is whole."""
+        if self.wants_content and self.recorder.live is not None:
+            self.recorder.live.streamed(self.identity, text, self.run.render, reasoning=reasoning)
+
     @guarded
     def responded(self, details: dict[str, Any], finish_reasons: Sequence[str]) -> None:
         self._outcome.update(self._safe(details))
