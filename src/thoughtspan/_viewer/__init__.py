@@ -1,0 +1,1 @@
+"""The viewer: a store of runs, and the server that fills and shows it."""

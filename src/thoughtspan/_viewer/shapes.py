@@ -1,0 +1,318 @@
+"""What the API answers. Times are milliseconds since 1970, durations are milliseconds, costs are
+estimated US dollars, and null is unknown."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict  # Before Python 3.12, Pydantic needs this one.
+
+from thoughtspan._model.vocabulary import ThoughtType
+
+StepStatus = Literal["active", "lost", "completed", "failed", "cancelled", "waiting"]
+RunStatus = Literal["active", "lost", "completed", "failed", "cancelled", "waiting", "unfinished"]
+Role = Literal["ingest", "read", "operate"]
+
+
+class RunSummary(TypedDict):
+    """`unfinished` means that the outermost step has not arrived. `failed_steps` counts each
+    failure once, recovered ones too. `cost` leaves out the `unpriced_calls`. `resumes` and
+    `resumed_by` join a paused run and its resumption."""
+
+    id: str
+    name: str
+    service: str
+    status: RunStatus
+    prompt: str
+    start: float
+    duration: float
+    steps: int
+    active_steps: int
+    lost_steps: int
+    failed_steps: int
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    unpriced_calls: int
+    has_content: bool
+    conversation: str | None
+    resumes: str | None
+    resumed_by: str | None
+
+
+class RunList(TypedDict):
+    """Pass `next` as `after` for the next page, and `cursor` to the feed for what changes."""
+
+    runs: list[RunSummary]
+    next: str | None
+    cursor: str
+
+
+class Story(TypedDict):
+    """One request: a run and the runs that resumed it, oldest first. The status is the last's."""
+
+    status: RunStatus
+    runs: list[RunSummary]
+
+
+class Conversation(TypedDict):
+    """A run with no conversation id stands alone. The totals are of all `run_count` runs; the
+    `stories`, oldest first, hold the newest 50."""
+
+    id: str | None
+    service: str
+    run_count: int
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    stories: list[Story]
+
+
+class ConversationList(TypedDict):
+    conversations: list[Conversation]
+    next: str | None
+    cursor: str
+
+
+class Filters(TypedDict):
+    """Values to choose from."""
+
+    names: list[str]
+    services: list[str]
+
+
+class Bucket(TypedDict):
+    start: float
+    runs: int
+    failed_runs: int
+    failed_steps: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+
+class Usage(TypedDict):
+    """Runs by their start, in buckets of equal `width`, empty ones included."""
+
+    width: float
+    buckets: list[Bucket]
+
+
+class StepFacts(TypedDict):
+    """What a step's own span says."""
+
+    id: str
+    name: str
+    label: str
+    operation: str
+    type: ThoughtType
+    status: StepStatus
+    index: int | None
+    start: float
+    end: float | None
+    summary: str
+    causes: list[str]
+    cost: float | None
+    cached: bool
+    fingerprint: str | None
+    repeat: int
+    error: str | None
+    live_text: str | None
+
+
+class StepPlace(TypedDict):
+    """What follows from the spans around a step."""
+
+    parent: str | None
+    awaits: str | None
+    agent: str
+    self_time: float | None
+    error_origin: bool
+    input_tokens: int | None
+    output_tokens: int | None
+
+
+class StepRow(StepFacts, StepPlace):
+    """`parent` is the nearest step above. `awaits` names a parent that has not arrived. `end` and
+    `self_time` are null until the step ends. Tokens and cost are the step's own, each call counted
+    once, so that any steps can be added up. `causes` may name steps that have not arrived."""
+
+
+class RunSteps(TypedDict):
+    """The steps are in start order. Pass `cursor` to the feed for what changes."""
+
+    run: RunSummary
+    steps: list[StepRow]
+    cursor: str
+    now: float
+
+
+class Change(TypedDict):
+    run: RunSummary
+    steps: list[StepRow]
+
+
+class FeedMessage(TypedDict):
+    """Each run and step replaces the one with its id. After a `reset`, forget what you hold: a
+    run's feed sends the run again, and a list must be fetched again. With `more`, the next message
+    follows at once. `now` is the server's clock."""
+
+    type: Literal["changes", "heartbeat", "reset"]
+    cursor: str
+    now: float
+    more: bool
+    changes: list[Change]
+    deleted: list[str]
+
+
+class Value(TypedDict):
+    """Text, which is indented JSON if `json` is set. It is `cut` from `size` characters unless
+    the request said `full=true`."""
+
+    text: str
+    json: bool
+    size: int
+    cut: bool
+
+
+class Part(TypedDict):
+    """The usual types are text, reasoning, tool_call (with the tool's `name`) and
+    tool_call_response. The last two share a `call_id`."""
+
+    type: str
+    name: str | None
+    call_id: str | None
+    value: Value
+
+
+class Message(TypedDict):
+    role: str
+    name: str | None
+    parts: list[Part]
+
+
+class Prompt(TypedDict):
+    """The `total` messages of a model call's prompt, from `offset` on. A null message was not
+    recorded. It is not `whole` if there is one, or if the start of the prompt is unknown."""
+
+    messages: list[Message | None]
+    offset: int
+    total: int
+    whole: bool
+
+
+class Document(TypedDict):
+    id: str | None
+    source: str | None
+    version: str | None
+    score: float | None
+    content: Value | None
+
+
+class Source(TypedDict):
+    file: str
+    line: int | None
+    function: str | None
+
+
+class Frame(Source):
+    """`library` is true outside the user's own code."""
+
+    code: str
+    library: bool
+
+
+class Failure(TypedDict):
+    """`frames` are those of a Python stack trace, the innermost last."""
+
+    type: str
+    message: str
+    frames: list[Frame]
+    stack_trace: Value | None
+
+
+class Reason(TypedDict):
+    """A step that led to this one, with the reasoning that it stated or the result that it gave.
+    With content off, the value is its summary."""
+
+    step: str
+    name: str
+    kind: Literal["reasoning", "result", "handoff"]
+    value: Value
+
+
+class Attribute(TypedDict):
+    name: str
+    value: Value
+
+
+class StepDetail(TypedDict):
+    """`has_prompt` says that the whole prompt can be rebuilt. `why` is in order of time.
+    `attributes` are those that no other field shows. `cut` says that some value is."""
+
+    step: StepRow
+    has_content: bool
+    has_prompt: bool
+    input_messages: list[Message]
+    output_messages: list[Message]
+    input: Value | None
+    output: Value | None
+    documents: list[Document] | None
+    why: list[Reason]
+    failure: Failure | None
+    source: Source | None
+    attributes: list[Attribute]
+    cut: bool
+
+
+class Agent(TypedDict):
+    """An agent, or a graph node that handed off or was handed to. `steps` are the times it ran."""
+
+    name: str
+    steps: list[str]
+    duration: float
+    failed_steps: int
+    input_tokens: int | None
+    output_tokens: int | None
+
+
+class Handoff(TypedDict):
+    step: str
+    time: float
+    reason: str
+
+
+class Edge(TypedDict):
+    """`return_to_caller` is an agent that was used as a tool, or ran inside another."""
+
+    source: str
+    target: str
+    mode: Literal["pass_control", "return_to_caller"]
+    handoffs: list[Handoff]
+
+
+class Agents(TypedDict):
+    agents: list[Agent]
+    edges: list[Edge]
+
+
+class Session(TypedDict):
+    """`role` is null until you log in. `backend` is where runs can be fetched from."""
+
+    needs_token: bool
+    role: Role | None
+    name: str | None
+    backend: Literal["Jaeger", "Tempo"] | None
+    version: str
+
+
+class Login(TypedDict):
+    token: str
+
+
+class Health(TypedDict):
+    service: Literal["thoughtspan"]
+    status: Literal["ok"]
+    version: str
+
+
+class Problem(TypedDict):
+    detail: str
