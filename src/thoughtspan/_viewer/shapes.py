@@ -15,13 +15,16 @@ Role = Literal["ingest", "read", "operate"]
 class RunSummary(TypedDict):
     """`unfinished` means that the outermost step has not arrived. `failed_steps` counts each
     failure once, recovered ones too. `cost` leaves out the `unpriced_calls`. `resumes` and
-    `resumed_by` join a paused run and its resumption."""
+    `resumed_by` join a paused run and its resumption. `error` is the last failure of a failed run,
+    and the first of any other."""
 
     id: str
     name: str
     service: str
     status: RunStatus
     prompt: str
+    answer: str
+    error: str
     start: float
     duration: float
     steps: int
@@ -97,7 +100,9 @@ class Usage(TypedDict):
 
 
 class StepFacts(TypedDict):
-    """What a step's own span says."""
+    """What a step's own span says. One short line each: `asked` is the request, arguments,
+    query or handoff, `thought` a model's stated reasoning, and `gave` what came back. They are empty with
+    content off."""
 
     id: str
     name: str
@@ -109,6 +114,9 @@ class StepFacts(TypedDict):
     start: float
     end: float | None
     summary: str
+    asked: str
+    thought: str
+    gave: str
     causes: list[str]
     cost: float | None
     cached: bool
