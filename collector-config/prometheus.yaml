@@ -7,10 +7,12 @@
 global:
   scrape_interval: 15s
   evaluation_interval: 15s
-  # The alerts build their links from these. Unset, they mean http://localhost:3000 and jaeger.
+  # The alerts build their links from these. Unset, they mean http://localhost:3000, jaeger and
+  # the path docs/runbooks.md.
   external_labels:
     grafana_url: ${GRAFANA_URL}
     thoughtspan_backend: ${THOUGHTSPAN_BACKEND}
+    runbook_url: ${RUNBOOK_URL}
 
 rule_files:
   - alerts.yaml
@@ -18,7 +20,7 @@ rule_files:
 alerting:
   alert_relabel_configs:
     - action: labeldrop
-      regex: grafana_url|thoughtspan_backend
+      regex: grafana_url|thoughtspan_backend|runbook_url
   alertmanagers:
     - static_configs:
         - targets: ["alertmanager:9093"]

@@ -87,7 +87,7 @@ def start_prometheus(folder, collector, alertmanager=None, **variables):
         "--enable-feature=exemplar-storage,expand-external-labels",
     ]
     server = Prometheus(f"http://{address}", folder / "prometheus.log")
-    variables = {"GRAFANA_URL": "", "THOUGHTSPAN_BACKEND": ""} | variables
+    variables = {"GRAFANA_URL": "", "THOUGHTSPAN_BACKEND": "", "RUNBOOK_URL": ""} | variables
     with running(command, variables, server.log, f"{server.url}/-/ready"):
         yield server
 

@@ -1,0 +1,275 @@
+# Alert rules for agents. docs/runbooks.md has an entry for each; the thresholds are yours to edit.
+#
+#   promtool test rules alerts.test.yaml
+#
+# A counter has no zero to start from: it first appears with the first failure in it, and each
+# process starts new ones. increase() and rate() miss all that, so "new in the last W" is
+#
+#   (latest value in W - latest value before W >= 0) or latest value in W
+#
+# The look back before W is long, so that an old count is not taken for new after a scrape gap.
+
+groups:
+  - name: thoughtspan-steps
+    rules:
+      - record: thoughtspan:failed_steps:new5m
+        expr: |
+          sum by (service_name, gen_ai_agent_name, thought_name, error_type) (
+              (
+                  last_over_time(thought_steps_total{thought_status="failed"}[5m])
+                - last_over_time(thought_steps_total{thought_status="failed"}[6h] offset 5m) >= 0
+              )
+            or last_over_time(thought_steps_total{thought_status="failed"}[5m])
+          ) > 0
+
+      - alert: AgentStepFailed
+        expr: thoughtspan:failed_steps:new5m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            {{ $labels.service_name }}, agent {{ or $labels.gen_ai_agent_name "(none)" }}:
+            step {{ $labels.thought_name }} failed with {{ $labels.error_type }}
+            ({{ printf "%.0f" $value }} in 5 minutes)
+          dashboard_url: &tree >-
+            {{ or $externalLabels.grafana_url "http://localhost:3000" | reReplaceAll "/+$" "" -}}
+            /d/thoughtspan-tree-{{ or $externalLabels.thoughtspan_backend "jaeger" -}}
+            ?var-service={{ urlquery $labels.service_name }}
+            {{- with $labels.gen_ai_agent_name }}&var-agent={{ urlquery . }}{{ end }}
+          runbook_url: '{{ or $externalLabels.runbook_url "docs/runbooks.md" }}#agentstepfailed'
+
+      # thought_repeat="3" counts a call that has already succeeded three times or more in its run.
+      - alert: AgentInLoop
+        expr: |
+          sum by (service_name, gen_ai_agent_name, thought_name) (
+              (
+                  last_over_time(thought_repeated_calls_total{thought_repeat="3"}[5m])
+                - last_over_time(thought_repeated_calls_total{thought_repeat="3"}[6h] offset 5m) >= 0
+              )
+            or last_over_time(thought_repeated_calls_total{thought_repeat="3"}[5m])
+          ) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.service_name }}, agent {{ or $labels.gen_ai_agent_name "(none)" }}:
+            step {{ $labels.thought_name }} was called four times or more with the same arguments
+          dashboard_url: *tree
+          runbook_url: '{{ or $externalLabels.runbook_url "docs/runbooks.md" }}#agentinloop'
+
+      # The wait is in the process: THOUGHTSPAN_STALL_SECONDS.
+      - alert: AgentStepStalled
+        expr: sum by (service_name, gen_ai_agent_name, thought_name) (thought_steps_stalled) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            {{ $labels.service_name }}, agent {{ or $labels.gen_ai_agent_name "(none)" }}:
+            step {{ $labels.thought_name }} has stalled ({{ printf "%.0f" $value }} open)
+          dashboard_url: &latency >-
+            {{ or $externalLabels.grafana_url "http://localhost:3000" | reReplaceAll "/+$" "" -}}
+            /d/thoughtspan-latency?var-service={{ urlquery $labels.service_name }}
+            {{- with $labels.gen_ai_agent_name }}&var-agent={{ urlquery . }}{{ end }}
+          runbook_url: '{{ or $externalLabels.runbook_url "docs/runbooks.md" }}#agentstepstalled'
+
+  # These name a step by a query, not a label, so that the alert stays one when the step changes.
+  # A run's steps may all belong to its sub-agents; the service's worst step is named then.
+  - name: thoughtspan-runs
+    rules:
+      - record: thoughtspan:runs_by_duration:new15m
+        expr: |
+          sum by (service_name, gen_ai_agent_name, thought_status, le) (
+              (
+                  last_over_time(thought_run_duration_seconds_bucket[15m])
+                - last_over_time(thought_run_duration_seconds_bucket[1h] offset 15m) >= 0
+              )
+            or last_over_time(thought_run_duration_seconds_bucket[15m])
+          )
+
+      # Not the runs that were paused or cancelled.
+      - record: thoughtspan:finished_runs:new15m
+        expr: |
+          sum by (service_name, gen_ai_agent_name) (
+            thoughtspan:runs_by_duration:new15m{le="+Inf", thought_status=~"completed|failed"}
+          )
+
+      - record: thoughtspan:call_seconds:new15m
+        expr: |
+          sum by (service_name, gen_ai_agent_name, thought_name) (
+            label_join(
+                (
+                    last_over_time({__name__=~"gen_ai_(client_inference|execute_tool|retrieval)_duration_seconds_sum"}[15m])
+                  - last_over_time({__name__=~"gen_ai_(client_inference|execute_tool|retrieval)_duration_seconds_sum"}[1h] offset 15m) >= 0
+                )
+              or last_over_time({__name__=~"gen_ai_(client_inference|execute_tool|retrieval)_duration_seconds_sum"}[15m]),
+              "thought_name", "", "gen_ai_request_model", "gen_ai_tool_name", "gen_ai_data_source_id"
+            )
+          ) > 0
+
+      - alert: AgentRunFailureRate
+        expr: |
+          sum by (service_name, gen_ai_agent_name) (
+            thoughtspan:runs_by_duration:new15m{le="+Inf", thought_status="failed"}
+          ) / (thoughtspan:finished_runs:new15m >= 10) > 0.1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            {{ $labels.service_name }}, agent {{ or $labels.gen_ai_agent_name "(none)" }}:
+            {{ humanizePercentage $value }} of runs failed in 15 minutes
+            {{- range printf
+            "topk(1, max_over_time(%[1]s{service_name=%[2]q, gen_ai_agent_name=%[3]q}[15m]))
+            or on () topk(1, max_over_time(%[1]s{service_name=%[2]q}[15m]))"
+            "thoughtspan:failed_steps:new5m" $labels.service_name $labels.gen_ai_agent_name
+            | query }}; step {{ .Labels.thought_name }} fails most{{ end }}
+          dashboard_url: *tree
+          runbook_url: '{{ or $externalLabels.runbook_url "docs/runbooks.md" }}#agentrunfailurerate'
+
+      # 102.4 is a bucket's edge, where the comparison is exact. docs/metrics.md lists the others.
+      - alert: AgentRunsSlow
+        expr: |
+          histogram_quantile(
+            0.95, sum without (thought_status) (thoughtspan:runs_by_duration:new15m)
+          ) > 102.4
+          and
+          sum without (thought_status, le) (thoughtspan:runs_by_duration:new15m{le="+Inf"}) >= 10
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.service_name }}, agent {{ or $labels.gen_ai_agent_name "(none)" }}:
+            the 95th percentile of runs is about {{ printf "%.0f" $value }} s
+            {{- range printf
+            "topk(1, %[1]s{service_name=%[2]q, gen_ai_agent_name=%[3]q})
+            or on () topk(1, %[1]s{service_name=%[2]q})"
+            "thoughtspan:call_seconds:new15m" $labels.service_name $labels.gen_ai_agent_name
+            | query }}; step {{ .Labels.thought_name }} takes the most time{{ end }}
+          dashboard_url: *latency
+          runbook_url: '{{ or $externalLabels.runbook_url "docs/runbooks.md" }}#agentrunsslow'
+
+  # An older series counts by increase() here, or all that was spent in a gap would fall in one hour.
+  - name: thoughtspan-spending
+    rules:
+      - record: thoughtspan:tokens:new1h
+        labels:
+          direction: input
+        expr: |
+          sum by (service_name, gen_ai_agent_name, gen_ai_request_model) (
+              (
+                       last_over_time(gen_ai_client_inference_usage_input_tokens_total[1h])
+                unless last_over_time(gen_ai_client_inference_usage_input_tokens_total[6h] offset 1h)
+              )
+            or increase(gen_ai_client_inference_usage_input_tokens_total[1h])
+          )
+
+      - record: thoughtspan:tokens:new1h
+        labels:
+          direction: output
+        expr: |
+          sum by (service_name, gen_ai_agent_name, gen_ai_request_model) (
+              (
+                       last_over_time(gen_ai_client_inference_usage_output_tokens_total[1h])
+                unless last_over_time(gen_ai_client_inference_usage_output_tokens_total[6h] offset 1h)
+              )
+            or increase(gen_ai_client_inference_usage_output_tokens_total[1h])
+          )
+
+      - record: thoughtspan:cost:new1h
+        expr: |
+          sum by (service_name, gen_ai_agent_name, gen_ai_request_model) (
+              (last_over_time(thought_cost_total[1h]) unless last_over_time(thought_cost_total[6h] offset 1h))
+            or increase(thought_cost_total[1h])
+          )
+
+      - alert: AgentTokenBurn
+        expr: sum by (service_name, gen_ai_agent_name) (thoughtspan:tokens:new1h) > 10e6
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.service_name }}, agent {{ or $labels.gen_ai_agent_name "(none)" }}:
+            {{ humanize $value }} tokens in an hour
+            {{- range printf
+            "topk(1, sum without (direction) (thoughtspan:tokens:new1h{service_name=%q, gen_ai_agent_name=%q}))"
+            $labels.service_name $labels.gen_ai_agent_name
+            | query }}; step chat {{ .Labels.gen_ai_request_model }} uses the most{{ end }}
+          dashboard_url: &overview >-
+            {{ or $externalLabels.grafana_url "http://localhost:3000" | reReplaceAll "/+$" "" -}}
+            /d/thoughtspan-overview
+            {{- with $labels.service_name }}?var-service={{ urlquery . }}{{ end }}
+            {{- with $labels.gen_ai_agent_name }}&var-agent={{ urlquery . }}{{ end }}
+          runbook_url: '{{ or $externalLabels.runbook_url "docs/runbooks.md" }}#agenttokenburn'
+
+      - alert: AgentCostBurn
+        expr: sum by (service_name, gen_ai_agent_name) (thoughtspan:cost:new1h) > 50
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.service_name }}, agent {{ or $labels.gen_ai_agent_name "(none)" }}:
+            an estimated {{ printf "%.2f" $value }} USD in an hour
+            {{- range printf
+            "topk(1, thoughtspan:cost:new1h{service_name=%q, gen_ai_agent_name=%q})"
+            $labels.service_name $labels.gen_ai_agent_name
+            | query }}; step chat {{ .Labels.gen_ai_request_model }} costs the most{{ end }}
+          dashboard_url: *overview
+          runbook_url: '{{ or $externalLabels.runbook_url "docs/runbooks.md" }}#agentcostburn'
+
+  # Spans are dropped by the batch, so these know no agent or step.
+  - name: thoughtspan-telemetry
+    rules:
+      - alert: TelemetryDropped
+        expr: |
+          sum by (service_name, reason) (
+              (
+                  last_over_time(thought_spans_dropped_total[5m])
+                - last_over_time(thought_spans_dropped_total[6h] offset 5m) >= 0
+              )
+            or last_over_time(thought_spans_dropped_total[5m])
+          ) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.service_name }} dropped {{ printf "%.0f" $value }} spans in 5 minutes:
+            {{ $labels.reason }}
+          dashboard_url: *overview
+          runbook_url: '{{ or $externalLabels.runbook_url "docs/runbooks.md" }}#telemetrydropped'
+
+      # Whether the collector's own counters end in _total depends on its telemetry settings.
+      - record: thoughtspan:collector_lost_spans:total
+        expr: |
+          label_replace(
+            {__name__=~"otelcol_(exporter_(send|enqueue)_failed|receiver_refused)_spans(_total)?"},
+            "reason", "$1", "__name__", "otelcol_[a-z]+_(.+)_spans.*"
+          )
+
+      - alert: CollectorDroppingSpans
+        expr: |
+          sum by (instance, reason) (
+              (
+                  last_over_time(thoughtspan:collector_lost_spans:total[5m])
+                - last_over_time(thoughtspan:collector_lost_spans:total[6h] offset 5m) >= 0
+              )
+            or last_over_time(thoughtspan:collector_lost_spans:total[5m])
+          ) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            The collector at {{ $labels.instance }} did not pass on {{ printf "%.0f" $value }} spans
+            in 5 minutes: {{ $labels.reason }}
+          dashboard_url: *overview
+          runbook_url: '{{ or $externalLabels.runbook_url "docs/runbooks.md" }}#collectordroppingspans'
+
+      - alert: CollectorDown
+        expr: up{job="thoughtspan-agents"} == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: The collector at {{ $labels.instance }} does not answer, so no alert on an agent can fire
+          dashboard_url: *overview
+          runbook_url: '{{ or $externalLabels.runbook_url "docs/runbooks.md" }}#collectordown'

@@ -1,0 +1,203 @@
+"""The alert rules: by promtool, and from a real process to a webhook."""
+
+import json
+import os
+import re
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from tests.e2e.prometheus import program, series_name, start_alertmanager, start_prometheus
+from tests.e2e.servers import CONFIGS, free_addresses, start_collector, wait_for
+from tests.setup.programs import RUN, python
+from thoughtspan._model import metrics as catalogue
+
+ROOT = Path(__file__).parents[2]
+RULES = [
+    rule
+    for group in yaml.safe_load((CONFIGS / "alerts.yaml").read_text())["groups"]
+    for rule in group["rules"]
+]
+ALERTS = {rule["alert"]: rule for rule in RULES if "alert" in rule}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "promtool check config prometheus.yaml",
+        "promtool test rules alerts.test.yaml",
+        "amtool check-config alertmanager.yaml",
+    ],
+)
+def test_the_tools_accept_what_we_ship(command):
+    name, *arguments = command.split()
+    result = subprocess.run(
+        [program(name), *arguments], cwd=CONFIGS, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_the_rule_tests_show_each_alert_firing_and_quiet():
+    tests = yaml.safe_load((CONFIGS / "alerts.test.yaml").read_text())["tests"]
+    cases = [case for test in tests for case in test["alert_rule_test"]]
+    shown = {(case["alertname"], "exp_alerts" in case) for case in cases}
+    assert shown == {(name, firing) for name in ALERTS for firing in (True, False)}
+
+
+def test_each_alert_links_to_its_runbook_entry_and_to_a_dashboard_that_exists():
+    entries = re.findall(r"^## (\w+)$", (ROOT / "docs/runbooks.md").read_text(), re.MULTILINE)
+    assert entries == [*ALERTS, "Limits"]
+    dashboards = [
+        json.loads(file.read_text()) for file in ROOT.glob("grafana/dashboards/**/*.json")
+    ]
+    variables = {d["uid"]: {each["name"] for each in d["templating"]["list"]} for d in dashboards}
+    for name, rule in ALERTS.items():
+        assert rule["annotations"]["runbook_url"].endswith(f"#{name.lower()}")
+        link = rule["annotations"]["dashboard_url"]
+        uid = re.search(r"/d/([a-z-]+)", link)[1]
+        for backend in ("jaeger", "tempo") if uid.endswith("-") else ("",):
+            assert set(re.findall(r"var-(\w+)=", link)) <= variables[uid + backend]
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    """With no trace backend and no retries, so that the collector loses spans too."""
+    received = []
+
+    class Webhook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.extend(
+                json.loads(self.rfile.read(int(self.headers["Content-Length"])))["alerts"]
+            )
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    folder = tmp_path_factory.mktemp("alerts")
+    (profile := folder / "no-retry.yaml").write_text(
+        "exporters: {otlp_grpc/traces: {retry_on_failure: {enabled: false}}}"
+    )
+    links = {"GRAFANA_URL": "https://grafana.example.com", "THOUGHTSPAN_BACKEND": "tempo"}
+    with (
+        HTTPServer(("127.0.0.1", 0), Webhook) as webhook,
+        start_collector(folder, SimpleNamespace(otlp=free_addresses(1)[0]), profile) as collector,
+        start_alertmanager(folder, f"http://127.0.0.1:{webhook.server_port}/") as alertmanager,
+        start_prometheus(folder, collector, alertmanager, **links) as prometheus,
+    ):
+
+        def run(service, code, **variables):
+            env = {"OTEL_SERVICE_NAME": service, "OTEL_EXPORTER_OTLP_ENDPOINT": collector.grpc}
+            command = [*RUN, *python(code)]
+            subprocess.run(command, env=os.environ | env | variables, cwd=ROOT, check=True)
+
+        threading.Thread(target=webhook.serve_forever, args=(0.02,), daemon=True).start()
+        yield SimpleNamespace(run=run, received=received, prometheus=prometheus)
+        webhook.shutdown()
+
+
+def test_one_failing_tool_call_in_a_fresh_process_reaches_the_webhook(stack):
+    stack.run(
+        "R&D shop",
+        """
+        import contextlib
+        from tests.scenarios.graphs import agent
+        from tests.scenarios.models import Model, calls
+        from tests.scenarios.parts import QUESTION, broken
+        with contextlib.suppress(ConnectionError):
+            agent(Model(calls("broken"), "Sorry."), [broken], name="buyer").invoke(QUESTION)
+        """,
+    )
+    (alert,) = wait_for(
+        lambda: [a for a in stack.received if a["labels"].get("service_name") == "R&D shop"],
+        "the webhook",
+        seconds=60,
+    )
+    assert alert["status"] == "firing"
+    assert alert["labels"] == {
+        "alertname": "AgentStepFailed",
+        "severity": "critical",
+        "service_name": "R&D shop",
+        "gen_ai_agent_name": "buyer",
+        "thought_name": "broken",
+        "error_type": "ConnectionError",
+    }
+    assert alert["annotations"] == {
+        "summary": "R&D shop, agent buyer: step broken failed with ConnectionError (1 in 5 minutes)",
+        "dashboard_url": "https://grafana.example.com/d/thoughtspan-tree-tempo?var-service=R%26D+shop&var-agent=buyer",
+        "runbook_url": "docs/runbooks.md#agentstepfailed",
+    }
+    # The turn, the agent and the run failed with it, and raise nothing of their own.
+    assert len(stack.prometheus.query('ALERTS{service_name="R&D shop"}')) == 1
+
+
+def test_a_process_with_every_trouble_raises_every_alert(stack):
+    """The rule tests invent their series; these are the ones that a process really exports."""
+    stack.run(
+        "troubled",
+        """
+        import contextlib
+        from tests.scenarios.models import Model
+        from tests.scenarios.parts import Wiki, broken, weather
+        real, skipped = time.time_ns, [0]
+        time.time_ns = lambda: real() + skipped[0]
+        def wait(seconds):
+            skipped[0] += seconds * 10**9
+        usage = {"input_tokens": 10**6, "output_tokens": 10**5, "total_tokens": 1_100_000}
+        usage["input_token_details"] = {"cache_read": 10, "cache_creation": 10}
+        usage["output_token_details"] = {"reasoning": 10}
+        for _ in range(10):
+            with contextlib.suppress(ConnectionError), thoughtspan.step("buyer", type="agent"):
+                list(Model("a|b", usage=usage).stream("hi"))
+                Model("a", model="other", usage=None).invoke("hi")
+                Wiki(inside=lambda: wait(150)).invoke("Oslo")
+                with thoughtspan.step("check"):
+                    for _ in range(4):
+                        weather.invoke({})
+                broken.invoke({})
+        with thoughtspan.step("buyer", type="agent"), thoughtspan.step("pay", type="tool"):
+            wait(121)
+            thoughtspan.flush(30)
+            os._exit(0)
+        """,
+        THOUGHTSPAN_PRICES='{"m": {"input": 5, "output": 10}}',
+        OTEL_BSP_MAX_QUEUE_SIZE="1",
+    )
+    expected = {
+        "AgentStepFailed": r"step broken failed with ConnectionError \(10 in",
+        "AgentInLoop": "step weather was called",
+        "AgentStepStalled": r"step pay has stalled \(1 open",
+        "AgentRunFailureRate": "100% of runs failed in 15 minutes; step broken fails most",
+        "AgentRunsSlow": "about 200 s; step Wiki takes the most time",
+        "AgentTokenBurn": "11M tokens in an hour; step chat m uses the most",
+        "AgentCostBurn": "60.00 USD in an hour; step chat m costs the most",
+        "TelemetryDropped": r"^troubled dropped \d+ spans in 5 minutes: queue_full",
+        "CollectorDroppingSpans": r"did not pass on \d+ spans in 5 minutes: send_failed",
+    }
+    assert set(ALERTS) - set(expected) == {"CollectorDown"}
+
+    def summaries():
+        """Pending ones too: some rules wait five minutes."""
+        return {
+            alert["labels"]["alertname"]: alert["annotations"]["summary"]
+            for alert in stack.prometheus.api("alerts")["alerts"]
+            if alert["labels"].get("service_name", "troubled") == "troubled"
+        }
+
+    def all_raised():
+        found = summaries()
+        return all(re.search(text, found.get(name, "")) for name, text in expected.items())
+
+    wait_for(all_raised, lambda: f"every alert; there are {summaries()}")
+    for name, summary in summaries().items():
+        assert summary.startswith("troubled, agent buyer: ") == name.startswith("Agent")
+    groups = stack.prometheus.api("rules")["groups"]
+    assert {rule["health"] for group in groups for rule in group["rules"]} == {"ok"}
+    exported = {labels["__name__"] for labels, _ in stack.prometheus.query('{job="troubled"}')}
+    assert {series_name(m) + "_count" * bool(m.buckets) for m in catalogue.ALL} <= exported
