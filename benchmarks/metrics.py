@@ -35,16 +35,20 @@ def model():
 
 
 def steps():
-    for call in (tool, model):
-        seconds = []
-        for meters in (NoOpMeterProvider(), MeterProvider([InMemoryMetricReader()])):
-            recorder.active = recorder.Recorder(Settings(), TracerProvider(), meters)
-            # Inside a run, but a new one each time, so that no call is a repeat.
-            whole = thoughtspan.step(type="agent")(call)
-            empty = thoughtspan.step(type="agent")(lambda: None)
-            seconds.append(best(whole, 300) - best(empty, 300))
-        off, on = (each * 1e6 for each in seconds)
-        print(f"a {call.__name__} step: {off:.0f} µs, and {on - off:.0f} µs more with metrics")
+    recorders = [
+        recorder.Recorder(Settings(), TracerProvider(), meters)
+        for meters in (NoOpMeterProvider(), MeterProvider([InMemoryMetricReader()]))
+    ]
+    # Each in a run of its own, so that no call is a repeat. The empty run is taken off again.
+    runs = [thoughtspan.step("run", type="agent")(call) for call in (lambda: None, tool, model)]
+    rounds = {(run, each): [] for run in runs for each in recorders}
+    for _ in range(60):
+        for (run, chosen), seconds in rounds.items():
+            recorder.active = chosen
+            seconds.append(best(run, 100, repeat=1))
+    for name, run in zip(("tool", "model"), runs[1:], strict=True):
+        off, on = (1e6 * (min(rounds[run, r]) - min(rounds[runs[0], r])) for r in recorders)
+        print(f"a {name} step: {off:.0f} µs, and {on - off:.0f} µs more with metrics")
 
 
 def peak_megabytes():

@@ -3,6 +3,7 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from langchain_core.caches import InMemoryCache
@@ -130,6 +131,11 @@ def test_every_metric_is_as_the_catalogue_says(start):
     assert [host.table(metric)[""] for metric in parts] == [60, 30, 5]
     assert host.table(catalogue.UNPRICED, names.REQUEST_MODEL) == {"other": 1}
     assert host.table(catalogue.COST, names.REQUEST_MODEL) == {"m": pytest.approx(400e-6)}
+
+
+def test_the_manual_lists_every_metric():
+    manual = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
+    assert [metric.name for metric in catalogue.ALL if f"`{metric.name}`" not in manual] == []
 
 
 def test_durations_are_the_spans(host):
@@ -317,13 +323,15 @@ def test_a_stream_that_is_freed_inside_the_sdk_does_not_deadlock(start):
 
     view = View(instrument_name="*", exemplar_reservoir_factory=lambda _: reservoir)
     host = start(views=[view])
-    abandoned = [stream()]
+    abandoned = []
+    list(stream())
+    abandoned.append(stream())
     next(abandoned[0])
     thread = threading.Thread(target=weather.invoke, args=({},), daemon=True)
     thread.start()
     thread.join(20)
     assert not thread.is_alive()
-    assert host.table(catalogue.TOOL_DURATION, names.STATUS) == {"completed": 1, "cancelled": 1}
+    assert host.table(catalogue.TOOL_DURATION, names.STATUS) == {"completed": 2, "cancelled": 1}
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
