@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
+from urllib.parse import urlsplit
 
 from thoughtspan._model.prices import Rates, read_table
 from thoughtspan._model.vocabulary import Content
@@ -53,6 +54,8 @@ class Settings:
     instrument: tuple[str, ...] = ()
     stall_seconds: float = 120.0
     prices: Mapping[str, Rates] = field(default_factory=dict, hash=False)
+    viewer: str | None = None
+    viewer_token: str | None = field(default=None, repr=False)
 
 
 class Options(TypedDict, total=False):
@@ -67,6 +70,8 @@ class Options(TypedDict, total=False):
     instrument: Iterable[str]
     stall_seconds: float
     prices: Mapping[str, Mapping[str, float]] | str | os.PathLike[str]
+    viewer: str
+    viewer_token: str
 
 
 def _words(value: Any) -> list[str]:
@@ -108,6 +113,22 @@ def _function(value: Any) -> Callable[[str], str]:
     return function
 
 
+def _address(value: Any) -> str | None:
+    if not (address := value.strip().rstrip("/")):
+        return None  # An argument can switch off what the variable switched on.
+    url = urlsplit(address)
+    known = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    if not known or re.search(r"[\s@?#]", address):
+        raise ValueError
+    return str(url.geturl())
+
+
+def _token(value: Any) -> str:
+    if not re.fullmatch(r"[!-~]*", token := str.strip(value)):
+        raise ValueError
+    return token
+
+
 def parse_sample(value: str | float) -> Sample:
     """Read `5%`, `0.05` or `5%,30s`; raise ValueError for anything else."""
     number = r"(\d+\.?\d*(?:e-?\d+)?|\.\d+)"
@@ -140,9 +161,13 @@ _PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
         read_table,
         'JSON or its file, in USD per million tokens: {"gpt-5": {"input": 1.25, "output": 10}}',
     ),
+    "viewer": (_address, "an address such as http://127.0.0.1:4380, with no password, ? or #"),
+    "viewer_token": (_token, "the token as the viewer printed it"),
 }
 # With one of these broken we cannot know what the user wanted hidden.
 _PRIVACY = ("redact_patterns", "redactor")
+# These may hold a secret. A pattern may spell out the very one that it is meant to hide.
+_UNQUOTED = ("redact_patterns", "viewer", "viewer_token")
 
 
 def load(
@@ -171,8 +196,7 @@ def load(
         try:
             values[key] = parse(value)
         except Exception as error:  # Importing the user's redactor can raise anything.
-            # A pattern may spell out the very secret that it is meant to hide.
-            shown = "not valid" if key == "redact_patterns" else repr(value)
+            shown = "not valid" if key in _UNQUOTED else repr(value)
             if key == "prices":
                 shown = f"not valid ({error})"
             problems.append(f"{label} is {shown}; use {allowed}")

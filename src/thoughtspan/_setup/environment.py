@@ -152,7 +152,9 @@ class Target:
 class Environment:
     """The variables as they are now. `problems` has a line for each wrong one, left unset."""
 
-    def __init__(self, environ: Mapping[str, str] = os.environ) -> None:
+    def __init__(self, environ: Mapping[str, str] = os.environ, *, viewed: bool = False) -> None:
+        """`viewed` says that a viewer is set, which then takes the default collector's place."""
+        self._viewed = viewed
         self._given = {name: text for name, text in environ.items() if name.startswith("OTEL_")}
         self.values = {name: text.strip() for name, text in self._given.items() if text.strip()}
         self.problems: list[str] = []
@@ -183,6 +185,8 @@ class Environment:
         own, shared = f"{_OTLP}{key}ENDPOINT", f"{_OTLP}ENDPOINT"
         names = self.values.get(f"OTEL_{key}EXPORTER", "otlp").split(",")
         if "none" in names:
+            return []
+        if self._viewed and not {own, shared, f"OTEL_{key}EXPORTER"} & set(self.values):
             return []
         # Nobody asked for metrics, and traces go elsewhere: nothing is at the default address.
         if signal == "metrics" and not {own, shared, "OTEL_METRICS_EXPORTER"} & set(self.values):

@@ -1,4 +1,4 @@
-"""The OpenTelemetry instrumentor: switches recording on, and sets up nothing else."""
+"""The OpenTelemetry instrumentor: switches recording on, and sets up no provider."""
 
 import atexit
 import time
@@ -12,6 +12,7 @@ from thoughtspan._model import settings
 from thoughtspan._recording import decorator, recorder
 from thoughtspan._recording.guard import guarded, warn_once
 from thoughtspan._recording.recorder import Recorder
+from thoughtspan._setup import live, pipeline
 
 
 @guarded
@@ -69,8 +70,12 @@ class ThoughtspanInstrumentor(BaseInstrumentor):
             warn_once(problem)
         if not by_init:
             be_guest(loaded.sample)
-        activate(Recorder(loaded, *providers))
+        channel = live.connect(loaded, providers[0])
+        if channel is not None:
+            pipeline.watch_exits()
+        activate(Recorder(loaded, *providers, live=channel))
 
     @guarded
     def _uninstrument(self, **options: Any) -> None:
+        live.disconnect()
         activate(None)

@@ -10,16 +10,17 @@ from typing import TYPE_CHECKING, Any, Unpack
 from thoughtspan._model import settings
 from thoughtspan._model.settings import Options
 from thoughtspan._recording.guard import guarded, report, warn_once
-from thoughtspan._setup import extras
+from thoughtspan._setup import extras, live
 from thoughtspan._setup.environment import Environment
 from thoughtspan._setup.launch import redactor_path
 
 if TYPE_CHECKING:
+    from thoughtspan._recording.live import LiveChannel
     from thoughtspan._setup.providers import OwnedProvider
 
 _lock = threading.RLock()
 _arguments: tuple[str | None, Options] | None = None
-_launched = False
+_launched = _watching_exits = False
 # Two, when a program under `thoughtspan run` calls init().
 _owned: list[OwnedProvider] = []
 
@@ -60,10 +61,10 @@ def flush(timeout: float = 5.0) -> bool:
     """
     try:
         deadline = time.monotonic() + timeout
-        for provider in _owned:
-            provider.begin_flush()
+        for ours in _ours():
+            ours.begin_flush()
         others = [_aside(other.force_flush, deadline) for other in _others()]
-        results = [provider.flush(deadline) for provider in _owned]
+        results = [ours.flush(deadline) for ours in _ours()]
         return all(results + [result() for result in others])
     except Exception as error:
         report(error)
@@ -71,12 +72,12 @@ def flush(timeout: float = 5.0) -> bool:
 
 
 def _start(service_name: str | None, options: Options, *, lend: bool) -> None:
-    environment = Environment()
+    chosen, _ = settings.load(options)  # The instrumentor warns of the wrong ones.
+    environment = Environment(viewed=chosen.viewer is not None)
     if environment.disabled:
         return
     for problem in environment.problems:
         warn_once(problem)
-    chosen, _ = settings.load(options)  # The instrumentor warns of the wrong ones.
     with environment.corrected():
         from opentelemetry import trace
 
@@ -103,20 +104,28 @@ def _own(
 ) -> None:
     from opentelemetry import metrics, trace
 
-    from thoughtspan._setup import exits
     from thoughtspan._setup.providers import OwnedProvider
 
     # The API's placeholder has no public name.
     unset = any("Proxy" in kind.__name__ for kind in type(metrics.get_meter_provider()).__mro__)
     provider = OwnedProvider(environment, service_name, sample, with_metrics=unset)
     _owned.append(provider)
-    if len(_owned) == 1:
-        exits.on_exit(_at_exit, _at_kill)
+    watch_exits()
     if lend and _lend(provider, sample):
         return
     trace.set_tracer_provider(provider)
     if provider.meters:
         metrics.set_meter_provider(provider.meters)
+
+
+def watch_exits() -> None:
+    """For when something of ours has spans to send: a provider, or the live channel."""
+    global _watching_exits
+    from thoughtspan._setup import exits
+
+    if not _watching_exits:
+        _watching_exits = True
+        exits.on_exit(_at_exit, _at_kill)
 
 
 def _lend(provider: OwnedProvider, sample: settings.Sample | None) -> bool:
@@ -138,6 +147,10 @@ def _lend(provider: OwnedProvider, sample: settings.Sample | None) -> bool:
         warn_once("with this OpenTelemetry, a provider that the program sets will be refused")
         return False
     return True
+
+
+def _ours() -> list[OwnedProvider | LiveChannel]:
+    return [*_owned, *live.channels]
 
 
 def _others() -> list[Any]:
@@ -184,10 +197,10 @@ def _aside(function: Callable[[int], object], deadline: float) -> Callable[[], b
 
 
 def _close(deadline: float) -> None:
-    for provider in _owned:
-        provider.begin_flush()
-    for provider in _owned:
-        provider.close(deadline)
+    for ours in _ours():
+        ours.begin_flush()
+    for ours in _ours():
+        ours.close(deadline)
 
 
 @guarded

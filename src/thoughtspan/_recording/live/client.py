@@ -1,0 +1,102 @@
+"""Requests to a viewer."""
+
+import contextlib
+import ipaddress
+import logging
+import os
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+import requests
+
+THREAD = "thoughtspan-live"
+TIMEOUT = "no answer"
+NO_CONNECTION = "no connection"
+_MAX_REPLY_BYTES = 64 * 1024
+
+
+class Refusal(NamedTuple):
+    reason: str
+    status: int = 0
+
+
+def _not_ours(record: logging.LogRecord) -> bool:
+    """Or a program that logs at DEBUG would get a line for each of our requests."""
+    return record.threadName != THREAD
+
+
+def _is_local(address: str) -> bool:
+    host = (urlsplit(address).hostname or "").rstrip(".")
+    with contextlib.suppress(ValueError):
+        number = ipaddress.ip_address(host)
+        return number.is_loopback or number.is_unspecified
+    return host.rpartition(".")[2] == "localhost"
+
+
+class Client:
+    """For one thread of one process."""
+
+    def __init__(self, address: str, token: str | None = None, seconds: float = 5.0) -> None:
+        self._address = address
+        self._token = token
+        self._seconds = seconds
+        self._session = requests.Session()
+        if _is_local(address):
+            # A proxy cannot reach this machine's loopback, and has no business reading the steps.
+            self._session.trust_env = False
+            self._session.verify = os.environ.get("REQUESTS_CA_BUNDLE") or True
+        logging.getLogger("urllib3.connectionpool").addFilter(_not_ours)
+
+    def post(self, body: bytes, lease: str) -> Refusal | None:
+        headers = {"Content-Type": "application/x-protobuf", "Thoughtspan-Lease": lease}
+        answer = self._ask("POST", "/v1/live", body, headers)
+        # The viewer may have closed an idle connection just then. A repeat does no harm.
+        if answer == Refusal(NO_CONNECTION):
+            answer = self._ask("POST", "/v1/live", body, headers)
+        return answer if isinstance(answer, Refusal) else None
+
+    def is_viewer(self) -> bool:
+        answer = self._ask("GET", "/healthz", None, {})
+        return isinstance(answer, bytes) and b'"service":"thoughtspan"' in answer.replace(b" ", b"")
+
+    def close(self) -> None:
+        self._session.close()
+
+    def _ask(
+        self, method: str, path: str, body: bytes | None, headers: dict[str, str]
+    ) -> bytes | Refusal:
+        try:
+            with self._session.request(
+                method,
+                self._address + path,
+                data=body,
+                headers=headers,
+                auth=self._authorize,
+                timeout=self._seconds,
+                allow_redirects=False,
+                stream=True,
+            ) as response:
+                reply = b""
+                for piece in response.iter_content(_MAX_REPLY_BYTES):
+                    if len(reply := reply + piece) >= _MAX_REPLY_BYTES:
+                        break
+        except requests.Timeout:
+            return Refusal(TIMEOUT)
+        except requests.exceptions.SSLError:
+            return Refusal("TLS failed")
+        except requests.ConnectionError:
+            return Refusal(NO_CONNECTION)
+        except Exception as error:  # Its message may quote the token.
+            return Refusal(type(error).__name__)
+        if response.status_code != 200:
+            return Refusal(f"HTTP {response.status_code}", response.status_code)
+        # Many a web application answers 200 to anything.
+        if "html" in response.headers.get("Content-Type", ""):
+            return Refusal("a web page")
+        return reply
+
+    def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        """Always given, since otherwise a `.netrc` file would supply the header."""
+        if self._token:
+            request.headers["Authorization"] = f"Bearer {self._token}"
+        return request

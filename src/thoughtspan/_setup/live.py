@@ -1,0 +1,41 @@
+"""Opens the live channel that the settings ask for. With no viewer set, none of it is imported."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from thoughtspan._model.settings import Settings
+from thoughtspan._recording.guard import guarded
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import TracerProvider
+
+    from thoughtspan._recording.live import LiveChannel
+
+# A provider never gives a processor back, so one that is no longer wanted stays here, retired.
+channels: list[LiveChannel] = []
+
+
+@guarded
+def connect(chosen: Settings, provider: TracerProvider | None) -> LiveChannel | None:
+    if chosen.viewer is None:
+        return None
+    from opentelemetry import trace
+
+    from thoughtspan._recording.live import LiveChannel
+
+    wanted = chosen.viewer, chosen.viewer_token
+    channel = next((each for each in channels if (each.address, each.token) == wanted), None)
+    if channel is None:
+        channels.append(channel := LiveChannel(*wanted))
+    channel.retired = False
+    channel.own_rules = bool(chosen.redact_patterns or chosen.redactor)
+    # A provider that the program sets later is met at its first step.
+    if hasattr(provider := provider or trace.get_tracer_provider(), "add_span_processor"):
+        channel.watch(provider)
+    return channel
+
+
+def disconnect() -> None:
+    for channel in channels:
+        channel.retired = True
