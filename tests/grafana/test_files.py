@@ -144,6 +144,15 @@ def test_links_lead_to_the_backends_own_pages(backend):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
+def test_the_alerts_link_to_pages_and_variables_that_exist(backend):
+    groups = yaml.safe_load((CONFIGS / "alerts.yaml").read_text())["groups"]
+    alerts = [rule for group in groups for rule in group["rules"] if "alert" in rule]
+    for template in {each["annotations"]["dashboard_url"] for each in alerts}:
+        link = re.sub(r"\{\{[^}]*thoughtspan_backend[^}]*\}\}", backend, template)
+        assert not list(dead_links(re.sub(r"\{\{.*?\}\}|\s", "", link), backend))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_the_tree_has_a_data_source_that_makes_edges(backend):
     sources = {each["uid"]: each for each in provisioning("datasources", backend)["datasources"]}
     assert sources[backend]["type"] == backend
