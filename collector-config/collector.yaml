@@ -16,7 +16,7 @@ receivers:
         endpoint: ${env:COLLECTOR_OTLP_HTTP:-127.0.0.1:4318}
 
 processors:
-  # Over the limit, senders are told to try again.
+  # Over the limit, senders of spans are told to try again.
   memory_limiter:
     check_interval: 1s
     limit_mib: ${env:COLLECTOR_MEMORY_MIB:-512}
@@ -29,13 +29,14 @@ exporters:
       insecure: true
     sending_queue:
       # Spans with content vary a thousandfold in size, so a count of spans bounds nothing.
-      # A batch stays under the 4 MiB that a gRPC server takes by default.
       sizer: bytes
-      queue_size: 200000000
+      # Decoded, a full queue takes about 250 MiB.
+      queue_size: 100000000
       batch:
         sizer: bytes
         min_size: 500000
-        max_size: 3000000
+        # Just under the 4 MiB that a gRPC server takes by default. A larger span is dropped.
+        max_size: 4190000
         flush_timeout: 200ms
 
   prometheus:
@@ -59,9 +60,9 @@ service:
       receivers: [otlp]
       processors: [memory_limiter]
       exporters: [otlp_grpc/traces]
+    # No memory_limiter: when spans fill the memory, alerts must go on. Metrics are not queued.
     metrics:
       receivers: [otlp]
-      processors: [memory_limiter]
       exporters: [prometheus]
   telemetry:
     metrics:

@@ -15,7 +15,7 @@ exporters:
       # Acknowledge only what Kafka has stored, so a gateway needs no disk.
       wait_for_result: true
       sizer: bytes
-      queue_size: 200000000
+      queue_size: 100000000
       # Splits a large trace into records under the 1 MB that a stock broker takes.
       batch:
         sizer: bytes

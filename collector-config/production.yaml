@@ -5,8 +5,9 @@ extensions:
   file_storage:
     directory: &folder ${env:COLLECTOR_QUEUE_DIR:-/var/lib/otelcol}
     create_directory: true
-    # Without this the queue outlives the process, but not a power cut.
-    fsync: true
+    # Without this the queue outlives the process, but not a power cut. With it, the disk's
+    # latency bounds the requests a second.
+    fsync: ${env:COLLECTOR_QUEUE_FSYNC:-true}
     # Give the disk space back once an outage is over.
     compaction:
       directory: *folder

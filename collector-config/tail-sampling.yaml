@@ -2,6 +2,10 @@
 # All spans of a trace must reach the same collector. Held spans are in memory only.
 
 processors:
+  memory_limiter:
+    # Room for num_traces below, and for the garbage that the limiter also counts.
+    limit_mib: ${env:COLLECTOR_MEMORY_MIB:-2048}
+
   tail_sampling:
     # Release a trace as soon as one span earns it, so that it is there when its alert arrives.
     sampling_strategy: span-ingest
@@ -9,11 +13,12 @@ processors:
     decision_wait: ${env:SAMPLING_WAIT:-30m}
     # Off, because a run in the background outlives the request that is its root.
     decision_wait_after_root_received: ${env:SAMPLING_WAIT_AFTER_ROOT:-0s}
-    # Beyond this the oldest trace is dropped. Memory should run out first: that is told to senders.
-    num_traces: 1000000
+    # Beyond this the oldest trace goes, most likely a finished, ordinary one. It must come before
+    # the memory limit, which refuses every new span, failures too, until the wait is over.
+    num_traces: ${env:SAMPLING_TRACES:-5000}
     # Only "keep" is remembered. A remembered "drop" would also lose a failure that comes later.
     decision_cache:
-      sampled_cache_size: 2000000
+      sampled_cache_size: 200000
     policies:
       - name: failed
         type: status_code
