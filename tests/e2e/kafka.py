@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.conftest import missing_program
 from tests.e2e import binaries, servers
 
 POM = Path(__file__).with_name("kafka-pom.xml")
@@ -38,6 +39,8 @@ def jars():
 
 @contextmanager
 def start_broker(folder):
+    if not available():
+        missing_program(NEEDS)
     address, controller = servers.free_addresses(2)
     settings = {
         "process.roles": "broker,controller",
@@ -77,9 +80,8 @@ def start_broker(folder):
 def start_collector(folder, broker, backend, *profiles, **variables):
     """A collector with these profiles, named as in collector-config/, in a new folder."""
     folder.mkdir()
-    paths = [servers.CONFIGS / f"{name}.yaml" for name in profiles]
     return servers.start_collector(
-        folder, backend, *paths, KAFKA_BROKERS=broker.address, **variables
+        folder, backend, *servers.configs(*profiles), KAFKA_BROKERS=broker.address, **variables
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -134,6 +135,21 @@ class Collector:
     telemetry: str = ""  # The page of its own counters.
     process: subprocess.Popen | None = None
 
+    def count(self, name):
+        """One of its own metrics, summed over the labels."""
+        page = get(self.telemetry).decode()
+        values = re.findall(rf"^{name}(?:_total)?(?:{{.*}})? (\S+)$", page, re.MULTILINE)
+        return sum(map(float, values))
+
+
+def absent_backend():
+    """For a collector whose backend is down."""
+    return Jaeger("", free_addresses(1)[0], Path(os.devnull))
+
+
+def configs(*names):
+    return [CONFIGS / f"{name}.yaml" for name in names]
+
 
 @contextmanager
 def start_jaeger(folder, otlp=None):
@@ -152,8 +168,8 @@ def start_jaeger(folder, otlp=None):
 @contextmanager
 def start_collector(folder, jaeger, *profiles, **variables):
     """The default config, with any further config files merged over it and their variables set."""
-    configs = [f"--config={path}" for path in (CONFIGS / "collector.yaml", *profiles)]
-    command = [binary(binaries.collector), *configs]
+    flags = [f"--config={path}" for path in (*configs("collector"), *profiles)]
+    command = [binary(binaries.collector), *flags]
     grpc, http, metrics, health, own = free_addresses(5)
     env = {
         "COLLECTOR_OTLP_GRPC": grpc,
