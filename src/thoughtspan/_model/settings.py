@@ -28,6 +28,7 @@ DETECTORS = (
     "url_password",
     "secret",
 )
+VIEWER_PORT = 4380
 _PREFIX = "THOUGHTSPAN_"
 _CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _SDK_LENGTH_LIMITS = ("OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT", "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT")
@@ -208,6 +209,10 @@ def load(
         values.get("max_content_bytes", Settings.max_content_bytes), environ
     )
     return Settings(**values), problems
+
+
+def content_is_set(environ: Mapping[str, str] = os.environ) -> bool:
+    return any(environ.get(name, "").strip() for name in (f"{_PREFIX}CONTENT", _CAPTURE))
 
 
 def _standard_content(environ: Mapping[str, str], problems: list[str]) -> Content:

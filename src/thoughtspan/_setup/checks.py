@@ -23,12 +23,16 @@ class Finding:
 
 
 def examine() -> Iterator[Finding]:
-    environment = Environment()
+    with redactor_path():
+        chosen, _ = settings.load()
+    environment = Environment(viewed=chosen.viewer is not None)
     yield from versions()
-    yield from _settings(environment)
+    yield from _settings(environment, chosen)
     yield from _launcher(environment)
     if not environment.disabled:
         yield from _destinations(environment)
+        if chosen.viewer:
+            yield _viewer(chosen.viewer, chosen.viewer_token)
 
 
 def _version(name: str) -> str | None:
@@ -63,9 +67,7 @@ def versions() -> Iterator[Finding]:
                 owners.append(wanted.name)
 
 
-def _settings(environment: Environment) -> Iterator[Finding]:
-    with redactor_path():
-        chosen, _ = settings.load()
+def _settings(environment: Environment, chosen: settings.Settings) -> Iterator[Finding]:
     kept = "every run"
     if sample := chosen.sample:
         slow, percent = sample.slow_seconds, sample.share * 100
@@ -74,7 +76,9 @@ def _settings(environment: Environment) -> Iterator[Finding]:
     values = environment.values
     if environment.disabled:
         yield Finding("problem", "OTEL_SDK_DISABLED switches tracing off", "unset it")
-    elif values.get("OTEL_TRACES_EXPORTER") and not environment.targets("traces"):
+    elif values.get("OTEL_TRACES_EXPORTER") and not (
+        environment.targets("traces") or chosen.viewer
+    ):
         yield Finding("problem", "OTEL_TRACES_EXPORTER is none", "unset it, or set it to otlp")
     sampler = values.get("OTEL_TRACES_SAMPLER", "")
     ratio = 0.0 if sampler.endswith("always_off") else 1.0
@@ -142,6 +146,24 @@ def _meter_provider(environment: Environment) -> Iterator[Finding]:
             f"the host sets a tracer provider but no meter provider, {loss}",
             "call opentelemetry.metrics.set_meter_provider() beside set_tracer_provider()",
         )
+
+
+def _viewer(address: str, token: str | None) -> Finding:
+    from thoughtspan._recording import live_client
+
+    is_viewer, refusal = live_client.examine(address, token)
+    if refusal is None:
+        return Finding("ok", f"steps go live to the viewer at {address}")
+    if not is_viewer:
+        return Finding(
+            "problem",
+            f"no viewer answers at {address} ({refusal.reason})",
+            "start `thoughtspan serve`, and set THOUGHTSPAN_VIEWER to the address it prints",
+        )
+    remedy = "check the viewer's log"
+    if refusal.status in (401, 403):
+        remedy = "set THOUGHTSPAN_VIEWER_TOKEN to a token of that viewer with the role ingest"
+    return Finding("problem", f"the viewer at {address} refuses steps ({refusal.reason})", remedy)
 
 
 def _destinations(environment: Environment) -> Iterator[Finding]:

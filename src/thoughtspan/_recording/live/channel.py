@@ -18,10 +18,10 @@ from thoughtspan._recording.export_size import MAX_REQUEST_BYTES, sendable, span
 from thoughtspan._recording.export_worker import EXIT_SECONDS, Worker, at_fork
 from thoughtspan._recording.guard import guarded, warn_once
 from thoughtspan._recording.live.backlog import Backlog
-from thoughtspan._recording.live.client import THREAD, TIMEOUT, Client, Refusal
 from thoughtspan._recording.live.skeletons import Skeletons, is_step
 from thoughtspan._recording.live.snapshots import OpenStep
 from thoughtspan._recording.live.text import StreamedText
+from thoughtspan._recording.live_client import THREAD, TIMEOUT, Client, Refusal
 from thoughtspan._recording.rendering import Renderer
 
 MAX_OPEN = 10_000
@@ -191,6 +191,8 @@ class LiveChannel(SpanProcessor):
         batches = list(_batches(spans))
         if not batches and self._open and time.monotonic() - self._renewed >= _RENEW:
             batches = [[]]
+        elif batches and self._pause:
+            batches.insert(0, [])  # Nothing is encoded for a viewer that is still away.
         ahead = len(snapshots)
         for batch in batches:
             if self.worker.stopped:

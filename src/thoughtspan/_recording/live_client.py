@@ -1,4 +1,4 @@
-"""Requests to a viewer."""
+"""The live channel's requests to a viewer. Imports no SDK, since commands use it too."""
 
 import contextlib
 import ipaddress
@@ -12,6 +12,7 @@ import requests
 THREAD = "thoughtspan-live"
 TIMEOUT = "no answer"
 NO_CONNECTION = "no connection"
+_SECONDS = 5.0
 _MAX_REPLY_BYTES = 64 * 1024
 
 
@@ -36,10 +37,9 @@ def _is_local(address: str) -> bool:
 class Client:
     """For one thread of one process."""
 
-    def __init__(self, address: str, token: str | None = None, seconds: float = 5.0) -> None:
+    def __init__(self, address: str, token: str | None = None) -> None:
         self._address = address
         self._token = token
-        self._seconds = seconds
         self._session = requests.Session()
         if _is_local(address):
             # A proxy cannot reach this machine's loopback, and has no business reading the steps.
@@ -55,9 +55,13 @@ class Client:
             answer = self._ask("POST", "/v1/live", body, headers)
         return answer if isinstance(answer, Refusal) else None
 
-    def is_viewer(self) -> bool:
+    def health(self) -> Refusal | None:
+        """None if what answers is a viewer."""
         answer = self._ask("GET", "/healthz", None, {})
-        return isinstance(answer, bytes) and b'"service":"thoughtspan"' in answer.replace(b" ", b"")
+        if isinstance(answer, Refusal):
+            return answer
+        ours = b'"service":"thoughtspan"' in answer.replace(b" ", b"")
+        return None if ours else Refusal("another program answers")
 
     def close(self) -> None:
         self._session.close()
@@ -72,7 +76,7 @@ class Client:
                 data=body,
                 headers=headers,
                 auth=self._authorize,
-                timeout=self._seconds,
+                timeout=_SECONDS,
                 allow_redirects=False,
                 stream=True,
             ) as response:
@@ -100,3 +104,12 @@ class Client:
         if self._token:
             request.headers["Authorization"] = f"Bearer {self._token}"
         return request
+
+
+def examine(address: str, token: str | None) -> tuple[bool, Refusal | None]:
+    """Whether a viewer is there, and why steps would not reach it. Only a viewer sees the token."""
+    with contextlib.closing(Client(address)) as client:
+        if refusal := client.health():
+            return False, refusal
+    with contextlib.closing(Client(address, token)) as client:
+        return True, client.post(b"", os.urandom(16).hex())
