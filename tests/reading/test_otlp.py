@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from tests.reading.spans import TRACE, otlp, sid, span, trip
 from thoughtspan._model.run import Link
-from thoughtspan._reading.otlp import MAX_NESTING, SourceError, parse
+from thoughtspan._reading.otlp import from_json, parse
+from thoughtspan._reading.protobuf import MAX_NESTING, SourceError
 
 DOCUMENT = json.dumps(otlp(trip()), indent=1, ensure_ascii=False)
 LINES = "".join(json.dumps(otlp([each]), ensure_ascii=False) + "\n" for each in trip())
@@ -82,7 +83,7 @@ def test_other_spellings_that_otlp_allows():
         (one_span(traceId=None), "traceId is missing"),
         (one_span(endTimeUnixNano="\x1b[2J"), r"endTimeUnixNano is '\x1b[2J'; expected a number"),
         (one_span(endTimeUnixNano=-1), "expected nanoseconds since 1970"),
-        (b"[" * 100_000, "the limit is 32 levels"),
+        (b"[" * 100_000, "the limit is 30 levels"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     require_extra("viewer", "rich")
     from thoughtspan._cli.tree import print_runs
-    from thoughtspan._reading.otlp import SourceError
+    from thoughtspan._reading.protobuf import SourceError
     from thoughtspan._reading.runs import build_runs
     from thoughtspan._reading.sources import read
 

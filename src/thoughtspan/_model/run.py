@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 from thoughtspan._model import names
@@ -22,6 +23,15 @@ _TYPE_OF_OPERATION = {
     Operation.UPSERT_MEMORY: ThoughtType.MEMORY,
     Operation.DELETE_MEMORY: ThoughtType.MEMORY,
 }
+_TYPES = {each.value: each for each in ThoughtType}
+_STATUSES = {each.value: each for each in Status}
+
+
+class Unended(StrEnum):
+    """The status of a step that has started and not ended. No span carries it."""
+
+    ACTIVE = "active"
+    LOST = "lost"
 
 
 class Link(NamedTuple):
@@ -37,7 +47,8 @@ class Event(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """Ids are lower-case hex, times are nanoseconds since the epoch, and arrays are lists."""
+    """Ids are lower-case hex, times are nanoseconds since the epoch, and arrays are lists.
+    An open span's end is 0, and it is `alive` while its process is known to be."""
 
     trace_id: str
     id: str
@@ -51,6 +62,11 @@ class Span:
     error: bool = False
     error_message: str = ""
     service: str = ""
+    alive: bool = False
+
+    @property
+    def is_step(self) -> bool:
+        return names.TYPE in self.attributes or names.OPERATION in self.attributes
 
 
 @dataclass(eq=False, slots=True)
@@ -61,6 +77,12 @@ class Step:
     parent: Step | None = field(default=None, repr=False)
     children: list[Step] = field(default_factory=list, repr=False)
     causes: list[Step] = field(default_factory=list, repr=False)
+    # The nearest named agent or workflow, else the service.
+    agent: str = ""
+    failed_children: int = 0
+    # Its own usage, unless a step above has reported the same call.
+    own_input_tokens: int | None = None
+    own_output_tokens: int | None = None
     # Of this step and all inside it, each model call counted once. None is unknown.
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -85,17 +107,15 @@ class Step:
 
     @property
     def type(self) -> ThoughtType:
-        try:
-            return ThoughtType(self.text(names.TYPE))
-        except ValueError:
-            return _TYPE_OF_OPERATION.get(self.operation, ThoughtType.STEP)
+        stated = _TYPES.get(self.text(names.TYPE))
+        return stated or _TYPE_OF_OPERATION.get(self.operation, ThoughtType.STEP)
 
     @property
-    def status(self) -> Status:
-        try:
-            return Status(self.text(names.STATUS))
-        except ValueError:
-            return Status.FAILED if self.span.error else Status.COMPLETED
+    def status(self) -> Status | Unended:
+        if not self.span.end:
+            return Unended.ACTIVE if self.span.alive else Unended.LOST
+        stated = _STATUSES.get(self.text(names.STATUS))
+        return stated or (Status.FAILED if self.span.error else Status.COMPLETED)
 
     @property
     def is_error_origin(self) -> bool:
@@ -104,7 +124,29 @@ class Step:
             return False
         if isinstance(stated := self.attributes.get(names.ERROR_ORIGIN), bool):
             return stated
-        return all(child.status is not Status.FAILED for child in self.children)
+        return not self.failed_children
+
+    @property
+    def is_outermost(self) -> bool:
+        """An outermost step has index 0. Any other root lacks a span above it."""
+        return self.parent is None and not self.count(names.INDEX)
+
+    @property
+    def order(self) -> tuple[int, int, str]:
+        # The index only breaks ties, because each outermost step starts its own sequence.
+        return self.span.start, self.count(names.INDEX) or 0, self.span.id
+
+    @property
+    def cost(self) -> float | None:
+        value = self.attributes.get(names.COST)
+        return float(value) if isinstance(value, int | float) and 0 <= value < 1e12 else None
+
+    @property
+    def links(self) -> list[Link]:
+        """What it happened because of. A backend may have kept only the links or the attribute."""
+        ids = self.attributes.get(names.CAUSED_BY)
+        stated = [Link(self.span.trace_id, str(i)) for i in ids] if isinstance(ids, list) else []
+        return list(dict.fromkeys([*self.span.links, *stated]))
 
     @property
     def duration(self) -> int:
@@ -112,12 +154,12 @@ class Step:
 
     def text(self, name: str) -> str:
         """A text attribute; empty if it is absent or of another type, as it may be in a file."""
-        value = self.attributes.get(name)
+        value = self.span.attributes.get(name)
         return value if isinstance(value, str) else ""
 
     def count(self, name: str) -> int | None:
         """A whole-number attribute; None if it is absent, negative or of another type."""
-        value = self.attributes.get(name)
+        value = self.span.attributes.get(name)
         return value if type(value) is int and value >= 0 else None
 
 
@@ -130,7 +172,7 @@ class Run:
     roots: list[Step] = field(repr=False)
     steps: list[Step] = field(repr=False)
     # None while the outermost step is missing: the run is still going, or its process was killed.
-    status: Status | None
+    status: Status | Unended | None
     input_tokens: int | None
     output_tokens: int | None
 

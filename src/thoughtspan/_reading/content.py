@@ -11,7 +11,7 @@ from thoughtspan._model import names
 from thoughtspan._model.run import Step
 from thoughtspan._model.vocabulary import Operation, ThoughtType
 
-_ATTRIBUTES = (
+ATTRIBUTES = (
     names.INPUT,
     names.OUTPUT,
     names.INPUT_MESSAGES,
@@ -25,7 +25,7 @@ _ATTRIBUTES = (
 
 
 def is_recorded(step: Step) -> bool:
-    return any(name in step.attributes for name in _ATTRIBUTES)
+    return any(name in step.attributes for name in ATTRIBUTES)
 
 
 def describe(step: Step) -> str:
@@ -35,15 +35,15 @@ def describe(step: Step) -> str:
     if step.type is ThoughtType.INITIAL_PROMPT:
         return _said(step, names.INPUT_MESSAGES, "user") or _value(step, names.INPUT)
     if step.operation == Operation.TOOL:
-        return _arguments(_load(step.attributes.get(names.TOOL_ARGUMENTS)))
+        return _arguments(load(step.attributes.get(names.TOOL_ARGUMENTS)))
     if step.operation == Operation.RETRIEVAL:
-        documents = _objects(_load(step.attributes.get(names.RETRIEVAL_DOCUMENTS)))
+        documents = objects(load(step.attributes.get(names.RETRIEVAL_DOCUMENTS)))
         found = ", ".join(map(_document, documents)) or _value(step, names.RETRIEVAL_DOCUMENTS)
         return _lookup(step.text(names.RETRIEVAL_QUERY), found)
     if step.type is ThoughtType.MEMORY:
         return _lookup(step.text(names.MEMORY_QUERY), _value(step, names.MEMORY_RECORDS))
     calls = ", ".join(
-        f"{_plain(call.get('name'))}({_arguments(_load(call.get('arguments')))})"
+        f"{plain(call.get('name'))}({_arguments(load(call.get('arguments')))})"
         for call in _parts(step, names.OUTPUT_MESSAGES, "tool_call")
     )
     return "\n".join(filter(None, [answer(step), calls]))
@@ -64,11 +64,11 @@ def answer(step: Step) -> str:
 
 def _update(step: Step) -> str:
     """A node that only added one message has said its text."""
-    match _load(step.attributes.get(names.OUTPUT)):
+    match load(step.attributes.get(names.OUTPUT)):
         case {"messages": [{"content": str(text)}], **rest} if not rest:
             return text
         case other:
-            return _plain(other)
+            return plain(other)
 
 
 def reasoning(step: Step) -> str:
@@ -81,14 +81,23 @@ def result(step: Step) -> str:
 
 def failure(step: Step) -> str:
     """The error's type and message, which are recorded at every content level."""
-    exceptions = [event.attributes for event in step.span.events if event.name == "exception"]
-    thrown = exceptions[-1] if exceptions else {}
-    kind = step.text(names.ERROR_TYPE) or _plain(thrown.get(names.EXCEPTION_TYPE))
-    message = _plain(thrown.get(names.EXCEPTION_MESSAGE)) or step.span.error_message
+    kind, message, _ = exception(step)
     return message if message.startswith(kind) else ": ".join(filter(None, [kind, message]))
 
 
-def _load(value: Any) -> Any:
+def exception(step: Step) -> tuple[str, str, str]:
+    """The type, message and stack trace."""
+    exceptions = [event.attributes for event in step.span.events if event.name == "exception"]
+    thrown = exceptions[-1] if exceptions else {}
+    return (
+        step.text(names.ERROR_TYPE) or plain(thrown.get(names.EXCEPTION_TYPE)),
+        plain(thrown.get(names.EXCEPTION_MESSAGE)) or step.span.error_message,
+        plain(thrown.get(names.EXCEPTION_STACKTRACE)),
+    )
+
+
+def load(value: Any) -> Any:
+    """JSON text as its value; anything else as it is."""
     try:
         return json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
@@ -102,48 +111,48 @@ def _json(value: Any) -> str:
         return "…"
 
 
-def _plain(value: Any) -> str:
+def plain(value: Any) -> str:
     return "" if value is None else value if isinstance(value, str) else _json(value)
 
 
 def _value(step: Step, name: str) -> str:
-    return _plain(_load(step.attributes.get(name)))
+    return plain(load(step.attributes.get(name)))
 
 
-def _objects(value: Any) -> list[dict[str, Any]]:
+def objects(value: Any) -> list[dict[str, Any]]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _parts(step: Step, name: str, kind: str, role: str | None = None) -> list[dict[str, Any]]:
     """The parts of one kind in the last message, or the last of that role if there is one."""
-    messages = _objects(_load(step.attributes.get(name)))
+    messages = objects(load(step.attributes.get(name)))
     last = ([m for m in messages if m.get("role") == role] or messages)[-1:]
-    return [part for m in last for part in _objects(m.get("parts")) if part.get("type") == kind]
+    return [part for m in last for part in objects(m.get("parts")) if part.get("type") == kind]
 
 
 def _said(step: Step, name: str, role: str | None = None) -> str:
-    if isinstance(cut := _load(step.attributes.get(name)), str):
+    if isinstance(cut := load(step.attributes.get(name)), str):
         return cut
     return _joined(_parts(step, name, "text", role))
 
 
 def _joined(parts: list[dict[str, Any]]) -> str:
-    return "\n".join(_plain(part.get("content")) for part in parts).strip()
+    return "\n".join(plain(part.get("content")) for part in parts).strip()
 
 
 def _arguments(value: Any) -> str:
     if not isinstance(value, dict):
-        return _plain(value)
+        return plain(value)
     return ", ".join(f"{name}={_json(item)}" for name, item in value.items())
 
 
 def _document(document: dict[str, Any]) -> str:
-    name = _plain(document.get("source") or document.get("id"))
+    name = plain(document.get("source") or document.get("id"))
     if isinstance(score := document.get("score"), float):
         score = float(f"{score:.3g}")
     facts = {"version": document.get("version"), "score": score}
-    known = ", ".join(f"{key} {_plain(fact)}" for key, fact in facts.items() if fact is not None)
-    return (name or _json(_plain(document.get("content"))[:40])) + (f" ({known})" if known else "")
+    known = ", ".join(f"{key} {plain(fact)}" for key, fact in facts.items() if fact is not None)
+    return (name or _json(plain(document.get("content"))[:40])) + (f" ({known})" if known else "")
 
 
 def _lookup(query: str, found: str) -> str:

@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 from urllib.request import urlopen
 
 from thoughtspan._model.run import Span
-from thoughtspan._reading.otlp import SourceError, parse
+from thoughtspan._reading.otlp import parse
+from thoughtspan._reading.protobuf import SourceError
 
 MAX_BYTES = 256 * 1024 * 1024
 TIMEOUT_SECONDS = 30

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from thoughtspan._model import names
-from thoughtspan._model.run import Run, Span, Step
+from thoughtspan._model.run import Run, Span, Step, Unended
 from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._reading import content
 from thoughtspan._reading.runs import build_runs
@@ -21,7 +21,7 @@ class Thought:
     parent_id: str | None
     # The position among the thoughts of its run, in order of time.
     step_index: int
-    status: Status
+    status: Status | Unended
     step: Step = field(repr=False, compare=False)
 
 
@@ -31,10 +31,8 @@ def thoughts(spans: Iterable[Span]) -> list[Thought]:
 
 
 def thoughts_of(run: Run) -> list[Thought]:
-    agents: dict[Step | None, str] = {}
     answers: dict[Step, list[Step]] = {}
     for depth, step in run.walk():
-        agents[step] = step.text(names.AGENT_NAME) or agents.get(step.parent) or step.span.service
         if depth == 0:
             inside = answers[step] = []
         if step.type is ThoughtType.FINAL_ANSWER and step.status is Status.COMPLETED:
@@ -55,7 +53,7 @@ def thoughts_of(run: Run) -> list[Thought]:
             timestamp=time,
             type=kind,
             content=text or step.text(names.SUMMARY) or step.name,
-            agent_id=agents[step],
+            agent_id=step.agent,
             parent_id=step.id if derived else step.parent.id if step.parent else None,
             step_index=index,
             status=step.status,

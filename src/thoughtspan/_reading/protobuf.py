@@ -1,0 +1,89 @@
+"""Reads OTLP's protobuf messages."""
+
+import base64
+from collections.abc import Iterable
+from typing import Any
+
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from thoughtspan._model.run import Event, Link, Span
+
+# A level takes up to three messages, and Protobuf's parsers stop at a hundred.
+MAX_NESTING = 30
+TOO_DEEP = f"nested too deeply; the limit is {MAX_NESTING} levels in an attribute's value"
+
+
+class SourceError(Exception):
+    """A source cannot be read. The message gives the place and the cause."""
+
+
+def from_bytes(data: bytes) -> trace_pb2.TracesData:
+    """An export request has the same encoding."""
+    try:
+        return trace_pb2.TracesData.FromString(data)
+    except DecodeError:
+        raise SourceError(
+            f"not OTLP protobuf: it is cut short, of another format, or {TOO_DEEP}"
+        ) from None
+
+
+def spans_of(traces: trace_pb2.TracesData) -> list[Span]:
+    spans: list[Span] = []
+    for resource in traces.resource_spans:
+        service = service_of(resource)
+        spans += (read(span, service) for scope in resource.scope_spans for span in scope.spans)
+    return spans
+
+
+def service_of(resource: trace_pb2.ResourceSpans) -> str:
+    return str(attributes(resource.resource.attributes).get("service.name", ""))
+
+
+def read(span: trace_pb2.Span, service: str, *, alive: bool = False) -> Span:
+    parent, status = span.parent_span_id, span.status
+    return Span(
+        trace_id=span.trace_id.hex(),
+        id=span.span_id.hex(),
+        parent_id=parent.hex() if any(parent) else None,
+        name=span.name,
+        start=span.start_time_unix_nano,
+        end=span.end_time_unix_nano,
+        attributes=attributes(span.attributes),
+        links=tuple(
+            Link(link.trace_id.hex(), link.span_id.hex())
+            for link in span.links
+            if any(link.trace_id) and any(link.span_id)  # A link may hold attributes alone.
+        ),
+        events=tuple(
+            Event(e.name, e.time_unix_nano, attributes(e.attributes)) for e in span.events
+        ),
+        error=status.code == trace_pb2.Status.STATUS_CODE_ERROR,
+        error_message=status.message,
+        service=service,
+        alive=alive,
+    )
+
+
+def attributes(pairs: Iterable[KeyValue], depth: int = 0) -> dict[str, Any]:
+    if depth > MAX_NESTING and pairs:
+        raise SourceError(TOO_DEEP)
+    # Nearly all values are text, and this is where reading spends its time.
+    return {pair.key: (any_ := pair.value).string_value or _value(any_, depth) for pair in pairs}
+
+
+def _value(value: AnyValue, depth: int) -> Any:
+    if depth > MAX_NESTING:
+        raise SourceError(TOO_DEEP)
+    match kind := value.WhichOneof("value"):
+        case "int_value" | "string_value" | "bool_value" | "double_value":
+            return getattr(value, kind)
+        case "array_value":
+            return [_value(item, depth + 1) for item in value.array_value.values]
+        case "kvlist_value":
+            return attributes(value.kvlist_value.values, depth + 1)
+        case "bytes_value":
+            return base64.b64encode(value.bytes_value).decode()
+        case _:
+            return None
