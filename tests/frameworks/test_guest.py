@@ -98,7 +98,7 @@ def listener(base, heard):
 
         return ahear if base is AsyncCallbackHandler else hear
 
-    names = "llm_start llm_new_token llm_end chain_start chain_end tool_start tool_end retriever_start retriever_end"
+    names = "chat_model_start llm_start llm_new_token llm_end chain_start chain_end tool_start tool_end retriever_start retriever_end"
     return type("Listener", (base,), {f"on_{name}": hook(name) for name in names.split()})()
 
 
@@ -110,7 +110,7 @@ def test_another_handler_hears_the_same(record, any_way, program, base):
     record()
     any_way(*program(), {"callbacks": [listener(base, beside_us)]})
     assert sorted(beside_us) == sorted(plain)
-    assert "llm_start" in plain
+    assert {"llm_start", "chat_model_start"} & set(plain)
 
 
 def test_a_model_is_not_made_to_stream(traces, either_way):

@@ -23,8 +23,8 @@ def _reply(request, call):
 
 
 @contextmanager
-def mock_openai(call=("weather", {"city": "Oslo"}), status=200):
-    """Yields the base address."""
+def mock_openai(call=("weather", {"city": "Oslo"}), status=200, reply=None):
+    """Yields the base address. `reply` makes another message and finish reason of a request."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -32,7 +32,7 @@ def mock_openai(call=("weather", {"city": "Oslo"}), status=200):
 
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            message, reason = _reply(request, call)
+            message, reason = reply(request) if reply else _reply(request, call)
             head = {"id": "chatcmpl-1", "model": f"{request['model']}-2026", "created": 1}
             kind = "application/json"
             if status != 200:

@@ -59,6 +59,11 @@ def end_open_steps(at: int) -> None:
             step.end(Status.CANCELLED, at)
 
 
+@guarded
+def _attempt(compute: Callable[[], Any]) -> Any:
+    return compute()
+
+
 class _Running(Call):
     __slots__ = ("_items", "_step", "handle")
 
@@ -120,7 +125,6 @@ class _Step:
         with contextlib.suppress(TypeError, ValueError):  # Some built-ins have none.
             signature = inspect.signature(function)
 
-        @guarded
         def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
             return self._begin(name, function, lambda: self._arguments(signature, args, kwargs))
 
@@ -138,6 +142,7 @@ class _Step:
             return next(iter(given.values()))
         return given if given or self._operation is Operation.TOOL else None
 
+    @guarded
     def _begin(self, name: str | None, function: Any, given: Callable[[], Any]) -> _Running | None:
         context = otel.get_current()
         if (recorder := recorder_for(context)) is None:
@@ -156,7 +161,7 @@ class _Step:
         step = self._start(recorder, context, name, function)
         running = _Running(step)
         if step.wants_content:
-            running.handle.record(input=guarded(given)())
+            running.handle.record(input=_attempt(given))
         return running
 
     def _start(
@@ -188,7 +193,7 @@ class _Step:
         return steps.NodeStep(recorder, context, name, declared=declared, function=function)
 
     def __enter__(self) -> StepHandle:
-        running = guarded(self._begin)(self._name, None, lambda: self._input)
+        running = self._begin(self._name, None, lambda: self._input)
         handle = running.handle if running else StepHandle()
         call = self._entered[handle] = running or Call(otel.set_value(HANDLE, handle))
         call.__enter__()

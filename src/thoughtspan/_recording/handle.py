@@ -79,7 +79,7 @@ class StepHandle:
     def _close(self, error: BaseException | None) -> None:
         if (step := self._step) is None:
             return
-        guarded(self._write)(step)
+        self._write(step)
         failure, self._failure, self._output = self._failure, None, None
         if error is not None:
             step.raised(error)
@@ -90,6 +90,7 @@ class StepHandle:
         else:
             step.end()
 
+    @guarded
     def _write(self, step: Step) -> None:
         output = self._output
         if isinstance(step, ModelStep):

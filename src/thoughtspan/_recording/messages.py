@@ -26,9 +26,12 @@ def hashable(value: Any, depth: int = 6) -> Hashable:
     """Equal for equal JSON-like values."""
     if value is None or type(value) in (str, int, float, bool):
         return value  # type: ignore[no-any-return]
-    if depth and type(value) in (dict, list, tuple):
-        items = value.items() if type(value) is dict else value
-        return tuple([hashable(item, depth - 1) for item in items])
+    if depth and type(value) is dict:
+        return tuple(
+            [(k, v if type(v) is str else hashable(v, depth - 1)) for k, v in value.items()]
+        )
+    if depth and type(value) in (list, tuple):
+        return tuple([hashable(item, depth - 1) for item in value])
     return id(value)
 
 

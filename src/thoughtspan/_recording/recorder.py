@@ -10,7 +10,7 @@ from opentelemetry.trace import Tracer, TracerProvider
 
 from thoughtspan._model import VERSION
 from thoughtspan._model.settings import Settings
-from thoughtspan._recording import metrics
+from thoughtspan._recording import metrics, source
 from thoughtspan._recording.guard import guarded
 from thoughtspan._recording.prices import Prices
 from thoughtspan._recording.redaction import Redactor
@@ -19,6 +19,8 @@ from thoughtspan._recording.run import Run
 
 if TYPE_CHECKING:
     from thoughtspan._recording.live import LiveChannel
+
+_metrics_on = guarded(metrics.on)
 
 
 class Recorder:
@@ -37,16 +39,17 @@ class Recorder:
         self.prices = Prices(settings)
         self._redactor = Redactor(settings)
         self._names = functools.lru_cache(maxsize=1024)(self._renderer().line)
-        self.path = functools.lru_cache(maxsize=1024)(self._renderer().text)
+        locate = functools.partial(source.location, self._renderer().text)
+        self.location = functools.lru_cache(maxsize=1024)(locate)
 
     def _renderer(self) -> Renderer:
         return Renderer(self._redactor, self.settings.max_content_bytes)
 
     def new_run(self) -> Run:
-        counted = guarded(metrics.on)(self._meter_provider)
+        counted = _metrics_on(self._meter_provider)
         if counted is not None:
             counted.stall_seconds = self.settings.stall_seconds
-        return Run(self._renderer(), self.settings.content, counted)
+        return Run(self.tracer, self._renderer(), self.settings.content, counted)
 
     def name(self, text: str) -> str:
         """A name, made safe. The same few come back on every run."""
@@ -56,7 +59,7 @@ class Recorder:
 
     @property
     def tracer(self) -> Tracer:
-        # Asked anew each time: the host may install its provider after we were switched on.
+        # Asked anew for each run: the host may install its provider after we were switched on.
         provider = self._given_provider or trace.get_tracer_provider()
         if self._tracer is None or self._tracer[0] is not provider:
             if self.live is not None:

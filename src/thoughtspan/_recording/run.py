@@ -7,6 +7,8 @@ import threading
 import time
 from typing import Any
 
+from opentelemetry.trace import Tracer
+
 from thoughtspan._model import names
 from thoughtspan._model.vocabulary import Content
 from thoughtspan._recording.history import History
@@ -16,7 +18,11 @@ from thoughtspan._recording.views import view
 
 
 class Run:
-    def __init__(self, render: Renderer, content: Content, metrics: Metrics | None) -> None:
+    def __init__(
+        self, tracer: Tracer, render: Renderer, content: Content, metrics: Metrics | None
+    ) -> None:
+        self.tracer = tracer
+        self.is_watched = True  # False if neither its spans nor its metrics go anywhere.
         self.metrics = metrics
         self.render = render
         self.content = content
@@ -43,7 +49,7 @@ class Run:
 
     def fingerprint(self, name: str, arguments: Any) -> str:
         try:
-            canonical = json.dumps([name, arguments], sort_keys=True, default=_comparable)
+            canonical = _canonical([name, arguments])
         except Exception:  # A cycle, or keys that do not sort.
             canonical = name + self.render.json(arguments)
         data = canonical.encode(errors="surrogatepass")
@@ -67,3 +73,6 @@ def _comparable(value: Any) -> Any:
     shown = view.dispatch(type(value))(value)
     # Two objects that we cannot see into are equal only if they are one.
     return f"{shown}{id(value)}" if isinstance(shown, str) and shown.startswith("<") else shown
+
+
+_canonical = json.JSONEncoder(sort_keys=True, default=_comparable).encode

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from types import CodeType, FunctionType
 from typing import Any
 
 from thoughtspan._model import names
@@ -10,6 +11,8 @@ from thoughtspan._model import names
 
 def definition(function: Any) -> Any:
     """The plain function behind decorators, partials, bound methods and callable objects."""
+    if type(function) is FunctionType and not function.__dict__:
+        return function
     for _ in range(16):
         if isinstance(function, functools.partial) and not hasattr(function, "__wrapped__"):
             function = function.func
@@ -26,11 +29,9 @@ def definition(function: Any) -> Any:
     return None
 
 
-def location(function: Any, safe: Callable[[str], str]) -> dict[str, Any]:
-    if (found := definition(function)) is None:
-        return {}
+def location(safe: Callable[[str], str], code: CodeType, module: str | None) -> dict[str, Any]:
     return {
-        names.CODE_FILE: safe(found.__code__.co_filename),
-        names.CODE_LINE: found.__code__.co_firstlineno,
-        names.CODE_FUNCTION: safe(f"{found.__module__}.{found.__qualname__}"),
+        names.CODE_FILE: safe(code.co_filename),
+        names.CODE_LINE: code.co_firstlineno,
+        names.CODE_FUNCTION: safe(f"{module}.{code.co_qualname}"),
     }

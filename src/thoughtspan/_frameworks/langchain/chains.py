@@ -13,7 +13,20 @@ from thoughtspan._recording.recorder import Recorder
 from thoughtspan._recording.steps import FlowStep, NodeStep, Step, current_step
 
 _FRAMEWORK_METADATA = ("ls_", "lc_", "langgraph_", "checkpoint_", "thought.", "thread_id", "_")
+_history = guarded(state.history)
 _OUT_OF_STEPS = "Sorry, need more steps to process this request."
+
+
+def start_node(
+    node: Node, parent: Node, recorder: Recorder, inputs: Any, metadata: Mapping[str, Any]
+) -> None:
+    """A node of the graph that `parent` runs: by far the commonest chain run."""
+    node.runnable = internals.node_runnable(parent.graph, node.name, None)
+    declared = node.declared(metadata)
+    if parent.is_agent:
+        node.may_answer = node.name in MODEL_NODES
+    if declared or (not parent.is_agent and internals.is_users(node.runnable)):
+        _start_step(node, recorder, inputs, declared, node.name, node.runnable)
 
 
 def start(
@@ -28,11 +41,11 @@ def start(
 ) -> None:
     parent = node.parent
     if parent is not None and node.in_graph:
-        node.runnable = internals.node_runnable(parent.graph, node.name, owner)
+        node.runnable = internals.node_runnable(None, node.name, owner)
         node.is_router = node.runnable is None and internals.is_router(owner, parent.runnable)
     in_agent = parent is not None and parent.is_agent
     if in_agent:
-        node.may_answer = node.name in MODEL_NODES
+        node.may_answer = False
     chain = roles.Chain(
         program=internals.program(owner),
         users_node=not in_agent and internals.is_users(node.runnable),
@@ -41,20 +54,31 @@ def start(
         declared=node.declared(metadata),
     )
     role = roles.role(chain)
-    if role is Role.STEP:
-        name = roles.given_name(node.name) if node.runnable is None else node.name
-        function = internals.function(owner if node.runnable is None else node.runnable)
-        name = name or str(chain.declared)
-        node.become(
-            NodeStep(recorder, node.context, name, declared=chain.declared, function=function)
-        )
-        if node.step is not None and node.step.wants_content:
-            node.history = guarded(state.history)(inputs) or ()
+    if role is Role.STEP and node.runnable is not None:
+        _start_step(node, recorder, inputs, chain.declared, node.name, node.runnable)
+    elif role is Role.STEP:
+        name = roles.given_name(node.name) or str(chain.declared)
+        _start_step(node, recorder, inputs, chain.declared, name, owner)
     elif role is not Role.WRAPPER:
         step = _start_flow(node, recorder, chain, role, owner, inputs, metadata)
         _record_request(step, inputs)
         if step.wants_content and parent is None:
             step.described(_own(metadata))
+
+
+def _start_step(
+    node: Node,
+    recorder: Recorder,
+    inputs: Any,
+    declared: ThoughtType | None,
+    name: str,
+    runnable: Any,
+) -> None:
+    function = internals.function(runnable)
+    step = NodeStep(recorder, node.context, name, declared=declared, function=function)
+    node.become(step)
+    if step.wants_content:
+        node.history = _history(inputs) or ()
 
 
 def _own(metadata: Mapping[Any, Any]) -> dict[Any, Any]:
@@ -101,7 +125,9 @@ def _start_flow(
         step.scope.ask(pause.requests)
     node.is_agent = role is Role.AGENT
     node.may_answer = False
-    if chain.program is Program.EXECUTOR:
+    if node.unsampled:
+        node.turns = None
+    elif chain.program is Program.EXECUTOR:
         node.turns = ExecutorTurns(step, owner)
     else:
         node.turns = GraphTurns(step) if node.is_agent else None
@@ -124,12 +150,10 @@ def _is_blank(value: Any) -> bool:
     return type(value) is str and not value
 
 
-def end(node: Node, outputs: Any, inputs: Any, *, cut_short: bool) -> None:
+def end(node: Node, outputs: Any, inputs: Any) -> None:
     step = node.step
-    if cut_short:
-        error(node, GeneratorExit(), inputs)
-        return
-    _record_request(step, inputs)
+    if inputs is not None:
+        _record_request(step, inputs)
     _read_outputs(node, outputs)
     if step is None:
         return
@@ -151,7 +175,7 @@ def _read_outputs(node: Node, outputs: Any) -> None:
         handoffs.by_router(node, outputs)
     elif node.runnable is not None:
         tools.record_refusals(node, outputs)
-        if node.turns is not None:
+        if node.turns is not None and node.name != "tools":
             node.turns.limit = _limit(node, outputs) or node.turns.limit
     if isinstance(step, FlowStep):
         if step.wants_content and not node.paused:

@@ -10,32 +10,28 @@ from thoughtspan._frameworks.langchain import chains, internals, models, streams
 from thoughtspan._frameworks.langchain.turns import ExecutorTurns
 from thoughtspan._model.vocabulary import Operation
 from thoughtspan._recording.guard import guarded
-from thoughtspan._recording.recorder import Recorder
 from thoughtspan._recording.steps import ModelStep, RetrievalStep, ToolStep, current_step
 
+_NOTHING: Mapping[str, Any] = {}
 
-def _begin(
-    serialized: Any, event: Mapping[str, Any], *, tool: bool = False
-) -> tuple[tree.Node, Recorder | None, Mapping[str, Any], Mapping[str, Any]]:
-    """The run's node and recorder, its metadata, and the variables of the method that runs it."""
+
+def _begin(serialized: Any, event: Mapping[str, Any], *, tool: bool = False) -> tree.Node:
     name = event.get("name")
     if serialized and (tool or not name):
         name = serialized.get("name") or (serialized.get("id") or [name])[-1]
     name = name if isinstance(name, str) else ""
-    node = tree.begin(event["run_id"], event.get("parent_run_id"), name, tool=tool)
-    if node.recorder is None:
-        return node, None, {}, {}
-    metadata, caller = event.get("metadata") or {}, internals.caller()
-    if node.parent is None:
-        node.label(metadata, caller.get("config"))
-    return node, node.recorder, metadata, caller
+    node = tree.begin(event["run_id"], event.get("parent_run_id"), name, tool)
+    if node.parent is None and node.recorder is not None:
+        node.label(event.get("metadata") or _NOTHING, internals.caller().get("config"))
+    return node
 
 
 def _model_start(operation: Operation, prompt: Any, event: Mapping[str, Any]) -> None:
-    node, recorder, metadata, caller = _begin(None, event)
-    if recorder is not None:
-        model = event["model"] if "model" in event else caller.get("self")
-        models.start(node, recorder, prompt, metadata, event, model, operation)
+    node = _begin(None, event)
+    if node.recorder is not None:
+        model = event["model"] if "model" in event else internals.caller().get("self")
+        metadata = event.get("metadata") or _NOTHING
+        models.start(node, node.recorder, prompt, metadata, event, model, operation)
     tree.offer(node, "model")
 
 
@@ -47,6 +43,8 @@ def _executor(run_id: object) -> ExecutorTurns | None:
 class Handler(BaseCallbackHandler):
     # Otherwise, under async, each callback runs in a thread and a context of its own.
     run_inline = True
+    # Properties in the base class, which LangChain reads before every callback.
+    ignore_llm = ignore_chat_model = ignore_chain = ignore_agent = ignore_retriever = False
 
     def __reduce__(self) -> str:
         """A copied or pickled configuration still holds the one handler."""
@@ -54,27 +52,32 @@ class Handler(BaseCallbackHandler):
 
     @guarded
     def on_chain_start(self, serialized: Any, inputs: Any, **event: Any) -> None:
-        node, recorder, metadata, caller = _begin(serialized, event)
-        if recorder is not None:
+        node = _begin(serialized, event)
+        parent, metadata = node.parent, event.get("metadata") or _NOTHING
+        if node.recorder is None:
+            pass
+        elif parent is not None and parent.graph is not None and node.name in parent.graph.nodes:
+            chains.start_node(node, parent, node.recorder, inputs, metadata)
+        else:
             # A parent that we do not know may be a LangSmith run inside one that we do.
-            outermost = node.parent is None and (
+            outermost = parent is None and (
                 event.get("parent_run_id") is None or current_step(node.context) is None
             )
-            run_type, owner = event.get("run_type"), caller.get("self")
+            run_type, owner = event.get("run_type"), internals.caller().get("self")
             owner = internals.executor_of(owner) or owner
-            chains.start(node, recorder, inputs, metadata, run_type, owner, outermost=outermost)
+            chains.start(
+                node, node.recorder, inputs, metadata, run_type, owner, outermost=outermost
+            )
         tree.offer(node, "chain")
 
     @guarded
     def on_chain_end(self, outputs: Any, *, run_id: object, **event: Any) -> None:
         if (node := tree.take(run_id)) is None or node.recorder is None:
             return
-        chains.end(
-            node,
-            outputs,
-            event.get("inputs"),
-            cut_short="inputs" in event and internals.left_unread(),
-        )
+        if "inputs" in event and internals.left_unread():
+            chains.error(node, GeneratorExit(), event["inputs"])
+        else:
+            chains.end(node, outputs, event.get("inputs"))
 
     @guarded
     def on_chain_error(self, error: BaseException, *, run_id: object, **event: Any) -> None:
@@ -103,22 +106,13 @@ class Handler(BaseCallbackHandler):
 
     @guarded
     def on_llm_new_token(self, token: Any, *, run_id: object, **event: Any) -> None:
-        node = tree.find(run_id)
-        if node and isinstance(step := node.step, ModelStep):
-            if step.first_chunk is None:
-                step.chunk(empty=models.is_empty(token, event.get("chunk")))
-            if step.recorder.live is not None:
-                streams.token(step, token, event.get("chunk"))
+        if (node := tree.find(run_id)) is not None:
+            streams.token(node, token, event.get("chunk"))
 
     @guarded
     def on_stream_event(self, event: Any, *, run_id: object, **_: Any) -> None:
-        node = tree.find(run_id)
-        if node and isinstance(step := node.step, ModelStep):
-            if step.first_chunk is None:
-                kind = event["event"]
-                step.chunk(empty=kind not in ("content-block-delta", "content-block-finish"))
-            if step.recorder.live is not None:
-                streams.event(step, event)
+        if (node := tree.find(run_id)) is not None:
+            streams.event(node, event)
 
     @guarded
     def on_llm_end(self, response: LLMResult, *, run_id: object, **event: Any) -> None:
@@ -135,11 +129,12 @@ class Handler(BaseCallbackHandler):
 
     @guarded
     def on_tool_start(self, serialized: Any, input_str: str, **event: Any) -> None:
-        node, recorder, metadata, caller = _begin(serialized, event, tool=True)
-        if recorder is not None:
+        node = _begin(serialized, event, tool=True)
+        if node.recorder is not None:
+            caller, metadata = internals.caller(), event.get("metadata") or _NOTHING
             arguments = input_str if event.get("inputs") is None else event["inputs"]
             call_id = event.get("tool_call_id", caller.get("tool_call_id"))
-            tools.start_tool(node, recorder, arguments, call_id, metadata, caller.get("self"))
+            tools.start_tool(node, node.recorder, arguments, call_id, metadata, caller.get("self"))
         tree.offer(node, "tool")
 
     @guarded
@@ -149,9 +144,10 @@ class Handler(BaseCallbackHandler):
 
     @guarded
     def on_retriever_start(self, serialized: Any, query: str, **event: Any) -> None:
-        node, recorder, metadata, caller = _begin(serialized, event)
-        if recorder is not None:
-            tools.start_retrieval(node, recorder, query, metadata, caller.get("self"))
+        node = _begin(serialized, event)
+        if node.recorder is not None:
+            metadata, retriever = event.get("metadata") or _NOTHING, internals.caller().get("self")
+            tools.start_retrieval(node, node.recorder, query, metadata, retriever)
         tree.offer(node, "retriever")
 
     @guarded

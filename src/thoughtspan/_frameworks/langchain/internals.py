@@ -9,7 +9,9 @@ import functools
 import inspect
 import os
 import sys
+import weakref
 from collections.abc import Callable, Mapping
+from types import FrameType
 from typing import Any, NamedTuple
 
 from opentelemetry import context as otel
@@ -23,6 +25,7 @@ from thoughtspan._recording.context import Call, wrap
 from thoughtspan._recording.guard import guarded, warn_once
 
 _DISPATCHERS = ("thoughtspan.", "langchain_core.callbacks.")
+_MANAGERS = "langchain_core.callbacks.manager"
 _AGENT_FACTORIES = ("langchain.agents.factory", "langgraph.prebuilt.chat_agent_executor")
 _FRAMEWORKS = ("langchain.", "langchain_core.", "langgraph.", "langgraph_")
 _TEXT_MODEL = otel.create_key("thoughtspan.text_model")
@@ -37,10 +40,26 @@ def _is(value: object, module: str, name: str) -> bool:
 
 def caller() -> Mapping[str, Any]:
     """The variables of the method that fired the current callback. Only ever read."""
-    frame = inspect.currentframe()
+    frame: FrameType | None = sys._getframe(2)
     while frame is not None and frame.f_globals.get("__name__", "").startswith(_DISPATCHERS):
         frame = frame.f_back
     return frame.f_locals if frame is not None else {}
+
+
+def mute(callback: str) -> Callable[[], object]:
+    """Have the run that fired the current callback leave us out of it. Returns how to undo that."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_DISPATCHERS):
+        if frame.f_code.co_name == callback and frame.f_globals["__name__"] == _MANAGERS:
+            manager = frame.f_locals["self"]
+            others = copy.copy(manager)
+            others.handlers = [each for each in manager.handlers if each is not _hook.handler]
+            setattr(manager, callback, getattr(others, callback))
+            # Weakly, so that an abandoned run is still seen to be out of reach.
+            alive = weakref.ref(manager)
+            return lambda: getattr(alive(), "__dict__", {}).pop(callback, None)
+        frame = frame.f_back
+    return lambda: None
 
 
 def left_unread() -> bool:
@@ -50,7 +69,7 @@ def left_unread() -> bool:
 
 
 def is_command(value: object) -> bool:
-    return _is(value, "langgraph.types", "Command")
+    return type(value) is not dict and _is(value, "langgraph.types", "Command")
 
 
 def is_send(value: object) -> bool:
@@ -147,6 +166,7 @@ def function(runnable: Any) -> Any:
     return None if found is None or (found.__module__ or "").startswith(_FRAMEWORKS) else found
 
 
+@guarded
 def model_metadata(model: Any) -> Mapping[str, Any]:
     """A model's provider, name and parameters, which legacy chains leave out of the callback."""
     describe = getattr(model, "_get_ls_params", None)
@@ -188,7 +208,7 @@ def _inside_model(original: Any) -> Any:
     @guarded
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
         manager = kwargs.get("run_manager") or kwargs.get("run_managers") or args[3:4]
-        while isinstance(manager, list | tuple) and manager:
+        while type(manager) in (list, tuple) and manager:
             manager = manager[0]
         node = tree.find(getattr(manager, "run_id", None))
         return Call(node.context) if node is not None else None
@@ -248,13 +268,14 @@ def _join_given_manager(original: Any) -> Any:
     @functools.wraps(original)
     def patched(*args: Any, **kwargs: Any) -> Any:
         manager = original(*args, **kwargs)
-        return guarded(_with_handler)(manager) or manager
+        return _with_handler(manager) or manager
 
     return patched
 
 
+@guarded
 def _with_handler(manager: Any) -> Any:
-    if recorder.active is not None and not any(each is _hook.handler for each in manager.handlers):
+    if recorder.active is not None and _hook.handler not in manager.handlers:
         manager = manager.copy()
         manager.add_handler(_handler())
     return manager

@@ -42,19 +42,24 @@ _REACT_DECISION = re.compile(r"^[ \t]*(?:Action|Final Answer)[ \t\d]*:", re.MULT
 
 def role(message: BaseMessage) -> str:
     kind = message.type.removesuffix("MessageChunk").lower()
-    return str(getattr(message, "role", None) or _ROLES.get(kind, kind))
+    # Not `getattr`: Pydantic is slow to say that a field is missing.
+    return str(message.__dict__.get("role") or _ROLES.get(kind, kind))
 
 
 def convert(message: BaseMessage | str) -> Message:
     if isinstance(message, str):
         return text_message("user", message)
-    parts = list(_content(message.content))
+    content = message.content
+    if type(content) is str:
+        parts: list[Part] = [{"type": "text", "content": content}] if content else []
+    else:
+        parts = list(_content(content))
     if isinstance(message, ToolMessage):
-        response = message.content if isinstance(message.content, str) else parts
+        response = content if isinstance(content, str) else parts
         parts = [{"type": "tool_call_response", "id": message.tool_call_id, "response": response}]
     elif isinstance(message, AIMessage):
         extra = message.additional_kwargs
-        if not any(part["type"] == "reasoning" for part in parts):
+        if extra and not any(part["type"] == "reasoning" for part in parts):
             parts[:0] = _reasoning(extra.get("reasoning_content") or extra.get("reasoning"))
         calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
         parts += [_call(call["id"], call["name"], call["args"]) for call in calls]
@@ -70,7 +75,7 @@ def key(message: BaseMessage | str) -> Hashable:
     content = message.content if isinstance(message.content, str) else hashable(message.content)
     if isinstance(message, AIMessage):
         calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-        return "ai", content, hashable([(c["id"], c["name"], c["args"]) for c in calls])
+        return "ai", content, *[(c["id"], c["name"], hashable(c["args"])) for c in calls]
     return role(message), content, getattr(message, "tool_call_id", None)
 
 
@@ -96,7 +101,7 @@ def result(message: ToolMessage) -> Any:
 
 def split_thought(message: Message, *, expected: bool) -> Message:
     """A ReAct reply states its reasoning as text. The prompt often holds the "Thought:" label."""
-    if [part["type"] for part in message["parts"]] != ["text"]:
+    if len(message["parts"]) != 1 or message["parts"][0]["type"] != "text":
         return message
     text = message["parts"][0]["content"]
     if not (expected or text[:64].lstrip().startswith("Thought:")):

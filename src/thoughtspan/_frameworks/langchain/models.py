@@ -50,7 +50,7 @@ def start(
 ) -> None:
     parameters = call.get("invocation_params") or {}
     if "ls_provider" not in metadata:
-        metadata = {**(guarded(internals.model_metadata)(model) or {}), **metadata}
+        metadata = {**(internals.model_metadata(model) or {}), **metadata}
     provider = metadata.get("ls_provider")
     request = {
         names.PROVIDER: _PROVIDERS.get(provider, provider) if isinstance(provider, str) else None,
@@ -60,14 +60,14 @@ def start(
         names.REQUEST_SEED: parameters.get("seed"),
         **_server(model),
     }
-    named = (metadata.get("ls_model_name"), parameters.get("model"), parameters.get("model_name"))
+    name = metadata.get("ls_model_name") or parameters.get("model") or parameters.get("model_name")
     structured = bool((call.get("options") or {}).get("ls_structured_output_format"))
     tools = parameters.get("tools") or parameters.get("functions")
     step = ModelStep(
         recorder,
         node.context,
         operation,
-        next((name for name in named if name and isinstance(name, str)), None),
+        name if isinstance(name, str) else None,
         request,
         declared=node.declared(metadata),
         may_answer=node.may_answer or (bool(tools) and not structured),
@@ -122,16 +122,6 @@ def _results_read(prompt: Sequence[Any]) -> list[str]:
     return ids[::-1]
 
 
-def is_empty(token: Any, chunk: Any) -> bool:
-    """Chunks that hold only a role or token counts do not count as the first."""
-    message = getattr(chunk, "message", None)
-    if message is None or (isinstance(token, str) and token):
-        return not token
-    calls = getattr(message, "tool_call_chunks", ())
-    named = any(call.get("name") or call.get("args") for call in calls)
-    return not named and not messages.convert(message)["parts"]
-
-
 def end(node: Node, step: ModelStep, result: LLMResult) -> None:
     reply = _record_reply(node, step, result)
     if isinstance(node.turns, ExecutorTurns):
@@ -153,18 +143,18 @@ def record_usage(step: ModelStep, result: LLMResult) -> None:
     counts = getattr(reply, "usage_metadata", None)
     # LangChain marks a reply from its cache in this way.
     if counts and counts.get("total_cost") == 0:
-        step.responded({names.CACHED: True}, ())
+        step.was_cached()
     elif counts:
-        read, written = (
-            counts.get("input_token_details", {}),
-            counts.get("output_token_details", {}),
-        )
+        read, written = counts.get("input_token_details"), counts.get("output_token_details")
         step.usage = Usage(
             counts.get("input_tokens"),
             counts.get("output_tokens"),
-            _detail(read, "cache_read"),
-            _detail(read, "cache_creation") or _detail(read, "m_input_tokens", "h_input_tokens"),
-            _detail(written, "reasoning"),
+            read and _detail(read, "cache_read"),
+            read
+            and (
+                _detail(read, "cache_creation") or _detail(read, "m_input_tokens", "h_input_tokens")
+            ),
+            written and _detail(written, "reasoning"),
         )
     elif isinstance(raw := _first([result.llm_output], "token_usage", "usage"), dict):
         step.usage = Usage(
@@ -175,9 +165,9 @@ def record_usage(step: ModelStep, result: LLMResult) -> None:
         )
 
 
-def _detail(details: Mapping[str, Any] | None, *endings: str) -> int:
+def _detail(details: Mapping[str, Any], *endings: str) -> int:
     """Providers prefix these with a service tier or a cache lifetime."""
-    return sum(n for key, n in (details or {}).items() if key.endswith(endings) and type(n) is int)
+    return sum(n for key, n in details.items() if key.endswith(endings) and type(n) is int)
 
 
 def _first(sources: Sequence[Any], *keys: str) -> Any:
@@ -195,29 +185,31 @@ def _record_reply(node: Node, step: ModelStep, result: LLMResult) -> AIMessage |
     generations = result.generations[0] if result.generations else []
     if not generations:
         return None
-    replies = [getattr(generation, "message", None) for generation in generations]
-    sources = [
-        [generation.generation_info, reply and reply.response_metadata, result.llm_output]
-        for generation, reply in zip(generations, replies, strict=True)
-    ]
-    reasons = [_first(each, *_FINISH_KEYS) for each in sources]
-    step.responded(
-        {
-            names.RESPONSE_MODEL: _first(sources[0], "model_name", "model"),
-            names.RESPONSE_ID: _first(sources[0], "id"),
-        },
-        [reason for reason in reasons if isinstance(reason, str)],
-    )
-    reply = replies[0] if isinstance(replies[0], AIMessage) else None
+    replies: list[Any] = []
+    reasons: list[str] = []
+    for generation in reversed(generations):  # So that `sources` ends up as the first one's.
+        message = getattr(generation, "message", None)
+        sources = (
+            generation.generation_info,
+            message and message.response_metadata,
+            result.llm_output,
+        )
+        replies.insert(0, message)
+        if isinstance(reason := _first(sources, *_FINISH_KEYS), str):
+            reasons.insert(0, reason)
+    step.responded(_first(sources, "model_name", "model"), _first(sources, "id"), reasons)
+    reply = message if isinstance(message, AIMessage) else None
     calls: list[Any] = [*reply.tool_calls, *reply.invalid_tool_calls] if reply else []
     if step.wants_content:
         expected = isinstance(node.turns, ExecutorTurns)
         choices = [
-            messages.convert(each) if each else text_message("assistant", generation.text)
+            messages.split_thought(
+                messages.convert(each) if each else text_message("assistant", generation.text),
+                expected=expected,
+            )
             for generation, each in zip(generations, replies, strict=True)
         ]
-        choices = [messages.split_thought(choice, expected=expected) for choice in choices]
-        step.replied(choices, messages.key(replies[0] or ""), chose_tools=bool(calls))
+        step.replied(choices, messages.key(message or ""), chose_tools=bool(calls))
     if calls and not _only_shapes_reply(node, calls):
         step.chose([Request(call["id"], call["name"] or "", call["args"]) for call in calls])
     return reply

@@ -1,6 +1,5 @@
 """Finds the request, the answer and what is new in the input and output of a chain or graph."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
@@ -86,21 +85,18 @@ def _rest(state: Any, *without: str) -> dict[Any, Any] | None:
     } or None
 
 
-def updates(output: Any) -> Iterator[Any]:
-    """The state updates in what a node or a tool returned."""
+def tool_results(output: Any) -> list[ToolMessage]:
+    """The tool messages that the state updates of a node or a tool end with."""
+    found: list[ToolMessage] = []
     several = isinstance(output, list) and output and not isinstance(output[0], BaseMessage)
-    for each in output if several else [output]:
-        yield each.update if internals.is_command(each) else each
-
-
-def tool_results(output: Any) -> Iterator[ToolMessage]:
-    """The tool messages that an update ends with."""
-    for update in updates(output):
-        written = history(update) if isinstance(update, dict | list | BaseMessage) else []
+    for each in output if several else (output,):
+        update = each.update if internals.is_command(each) else each
+        written = history(update) if isinstance(update, (dict, list, BaseMessage)) else []
         start = len(written)
         while start and isinstance(written[start - 1], ToolMessage):
             start -= 1
-        yield from written[start:]
+        found += written[start:]
+    return found
 
 
 def news(output: Any, known: list[Any]) -> Any:

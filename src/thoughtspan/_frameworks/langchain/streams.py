@@ -1,20 +1,26 @@
-"""The words in a streamed chunk, for the live channel."""
+"""A model's streamed chunks: when the first came and, for the live channel, their words."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from thoughtspan._frameworks.langchain import messages
+from thoughtspan._frameworks.langchain import internals, messages
+from thoughtspan._frameworks.langchain.tree import Node
 from thoughtspan._recording.steps import ModelStep
 
 
-def token(step: ModelStep, text: Any, chunk: Any) -> None:
-    if not step.wants_content:
-        return
+def token(node: Node, text: Any, chunk: Any) -> None:
     message = getattr(chunk, "message", None)
+    step = node.step
+    if not isinstance(step, ModelStep):
+        internals.mute("on_llm_new_token")
+        return
+    step.chunk(empty=step.first_chunk is None and _is_empty(text, message))
+    if not step.shows_text:
+        _enough(step, "on_llm_new_token")
     # Content blocks, or reasoning beside the content. Most chunks are plain text and no more.
-    if isinstance(message, BaseMessage) and (message.additional_kwargs or type(text) is not str):
+    elif isinstance(message, BaseMessage) and (message.additional_kwargs or type(text) is not str):
         for part in messages.convert(message)["parts"]:
             if part["type"] in ("text", "reasoning"):
                 step.streamed(part["content"], reasoning=part["type"] == "reasoning")
@@ -22,9 +28,31 @@ def token(step: ModelStep, text: Any, chunk: Any) -> None:
         step.streamed(text)
 
 
-def event(step: ModelStep, streamed: Mapping[str, Any]) -> None:
+def event(node: Node, streamed: Mapping[str, Any]) -> None:
+    step = node.step
+    if not isinstance(step, ModelStep):
+        internals.mute("on_stream_event")
+        return
+    step.chunk(empty=streamed["event"] not in ("content-block-delta", "content-block-finish"))
     delta = streamed.get("delta") or {}
-    if delta.get("type") == "text-delta":
+    if not step.shows_text:
+        _enough(step, "on_stream_event")
+    elif delta.get("type") == "text-delta":
         step.streamed(delta["text"])
     elif delta.get("type") == "reasoning-delta":
         step.streamed(delta["reasoning"], reasoning=True)
+
+
+def _enough(step: ModelStep, callback: str) -> None:
+    """After the first chunk nothing is left to learn, and each callback costs as much."""
+    if step.first_chunk is not None and step.listen_again is None:
+        step.listen_again = internals.mute(callback)
+
+
+def _is_empty(text: Any, message: Any) -> bool:
+    """Chunks that hold only a role or token counts do not count as the first."""
+    if message is None or (isinstance(text, str) and text):
+        return not text
+    calls = getattr(message, "tool_call_chunks", ())
+    named = any(call.get("name") or call.get("args") for call in calls)
+    return not named and not messages.convert(message)["parts"]

@@ -48,16 +48,17 @@ def start_tool(
 
 
 def end_tool(node: Node, step: ToolStep, output: Any) -> None:
-    reply = guarded(_reply)(step, output)
+    reply = output if type(output) is ToolMessage else _reply(step, output)
     if step.invented or node.handled is not None or (reply and reply.status == "error"):
         text = "\n".join(messages.texts(reply or output)) if reply or type(output) is str else ""
         step.shown_as(text)
         step.fail(node.handled, UNKNOWN_TOOL if step.invented else TOOL_ERROR, text)
         return
-    guarded(_record_result)(node, step, output, reply)
+    _record_result(node, step, output, reply)
     step.end()
 
 
+@guarded
 def _reply(step: ToolStep, output: Any) -> ToolMessage | None:
     """The message for the model, also where a command carries it."""
     if isinstance(output, ToolMessage):
@@ -67,8 +68,10 @@ def _reply(step: ToolStep, output: Any) -> ToolMessage | None:
     return next((m for m in state.tool_results(output) if m.tool_call_id == step.call_id), None)
 
 
+@guarded
 def _record_result(node: Node, step: ToolStep, output: Any, reply: ToolMessage | None) -> None:
-    handoffs.by_command(node, output)
+    if reply is not output:
+        handoffs.by_command(node, output)
     if reply is not None:
         step.wrote(messages.result(reply))
     elif not internals.is_command(output):
@@ -78,8 +81,7 @@ def _record_result(node: Node, step: ToolStep, output: Any, reply: ToolMessage |
 def record_refusals(node: Node, output: Any) -> None:
     """A node answered a tool call with an error, and no tool callback fired."""
     for reply in state.tool_results(output):
-        around = current_step(node.context)
-        if reply.status != "error" or around is None:
+        if reply.status != "error" or (around := current_step(node.context)) is None:
             continue
         with around.run.lock:
             request = around.scope.request(reply.tool_call_id, None, None)

@@ -5,7 +5,6 @@ import weakref
 from collections import OrderedDict, deque
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
-from uuid import UUID
 
 from opentelemetry import context as otel
 from opentelemetry.context import Context
@@ -33,7 +32,7 @@ _lost: "deque[tuple[Hashable, int]]" = deque()
 class Node:
     # Defaults for what most nodes never set.
     step: Step | None = None
-    name = ""
+    unsampled = False  # No span or metric will tell of this run, so those inside get no steps.
     graph: Any = None  # The graph that this run executes.
     graph_loop: Any = None
     runnable: Any = None  # What a graph node runs.
@@ -50,21 +49,24 @@ class Node:
     _declarations: tuple[object, ...] = ()
     _watch: object = None
 
-    def __init__(self, key: Hashable, parent: "Node | None", context: Context) -> None:
+    def __init__(self, key: Hashable, name: str, parent: "Node | None", context: Context) -> None:
         self.key = key
+        self.name = name
         self.parent = parent
         self.outer_context = context
         self.context = context  # Where this run's children start.
-        self.recorder: Recorder | None = (
-            None if parent and parent.recorder is None else recorder_for(context)
-        )
         self.since = time.time_ns()
         self.children: set[Node] = set()
+        self.recorder: Recorder | None = None
         if parent is not None:
+            parent.children.add(self)
+            if parent.recorder is None or parent.unsampled:
+                return
             self.in_graph = parent.in_graph or parent.graph is not None
             self._declarations = parent._declarations
             if parent.step is None or parent.is_agent:
                 self.turns, self.may_answer = parent.turns, parent.may_answer
+        self.recorder = recorder_for(context)
 
     def declared(self, metadata: Mapping[str, Any]) -> ThoughtType | None:
         """The type declared on this very runnable, and not merely inherited with the metadata."""
@@ -89,26 +91,26 @@ class Node:
 
     def become(self, step: Step) -> None:
         self.step, self.context = step, step.context
+        self.unsampled = not step.run.is_watched
 
     def inner_context(self) -> Context:
         """The current context if it lies inside this run: the application's spans stay parents."""
         current = otel.get_current()
+        if current is self.context:
+            return current
         inside, home = current_step(current), current_step(self.context)
         if inside is home or (inside and home and not inside.ended and inside.within(home)):
             return current
         return self.context
 
 
-def _key(run_id: object) -> Hashable:
-    return run_id.int if isinstance(run_id, UUID) else run_id
-
-
 def find(run_id: object) -> Node | None:
-    return _open.get(_key(run_id))
+    # A UUID's own hash is a Python call, and as a key it would never be seen to be lost.
+    return _open.get(getattr(run_id, "int", run_id))
 
 
-def begin(run_id: object, parent_run_id: object, name: str = "", *, tool: bool = False) -> Node:
-    parent = find(parent_run_id)
+def begin(run_id: object, parent_run_id: object, name: str, tool: bool) -> Node:
+    parent = _open.get(getattr(parent_run_id, "int", parent_run_id))
     if parent is None:
         _evict()
         context = otel.get_current()
@@ -116,31 +118,22 @@ def begin(run_id: object, parent_run_id: object, name: str = "", *, tool: bool =
         context = parent.turns.enter(name, tool=tool)
     else:
         context = parent.inner_context()
-    key = _key(run_id)
-    if (twin := _open.get(key)) is not None:
+    key = getattr(run_id, "int", run_id)
+    if key in _open and (twin := _open.get(key)) is not None:
         _abandon(twin, None)
-    node = _open[key] = Node(key, parent, context)
-    node.name = name
-    if parent is not None:
-        parent.children.add(node)
-    if isinstance(run_id, UUID):
+    node = _open[key] = Node(key, name, parent, context)
+    if type(key) is int and type(run_id) is not int:
         # Whoever could still report this run's end holds its id.
         node._watch = weakref.ref(run_id, lambda _: _lost.append((key, time.time_ns())))
     return node
 
 
 def take(run_id: object) -> Node | None:
-    node = find(run_id)
-    return node if node is not None and _forget(node) else None
-
-
-def _forget(node: Node) -> bool:
-    if _open.get(node.key) is not node or _open.pop(node.key, None) is None:
-        return False
-    node._watch = None
-    if node.parent is not None:
-        node.parent.children.discard(node)
-    return True
+    if (node := _open.pop(getattr(run_id, "int", run_id), None)) is not None:
+        node._watch = None
+        if node.parent is not None:
+            node.parent.children.discard(node)
+    return node
 
 
 def cancel(node: Node, at: int | None = None) -> None:
@@ -149,7 +142,8 @@ def cancel(node: Node, at: int | None = None) -> None:
     for each in nodes:
         nodes += each.children.copy()
     for each in reversed(nodes):
-        _forget(each)
+        if _open.get(each.key) is each:
+            take(each.key)
         if each.is_agent and each.turns is not None:
             each.turns.settle()
         if each.step is not None:
@@ -212,7 +206,7 @@ class Claim(Call):
         self._attach = attach
         self._node: Node | None = None
         self._waiting = [self]
-        super().__init__(otel.set_value(_CLAIM, self._waiting))
+        self.context = Context({**otel.get_current(), _CLAIM: self._waiting})
 
     def returned(self, value: Any) -> None:
         self._waiting.clear()
@@ -230,7 +224,7 @@ class Claim(Call):
 
 def offer(node: Node, kind: str) -> None:
     """Give a run that has just started to the call that is waiting for it."""
-    waiting: Any = otel.get_value(_CLAIM)
+    waiting: Any = otel.get_current().get(_CLAIM)
     if waiting and waiting[0]._kind == kind:
         claim = waiting.pop()
         claim._node = node

@@ -1,8 +1,8 @@
 """What every step does: start under its parent, link to its causes, and end exactly once."""
 
 import time
-from collections.abc import Hashable, Sequence
-from typing import Any, cast
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 from opentelemetry import context as otel
 from opentelemetry import trace
@@ -19,12 +19,15 @@ from thoughtspan._recording.rendering import shorten
 from thoughtspan._recording.run import Run
 
 _STEP = otel.create_key("thoughtspan.step")
+# With this key a step's context is one copy, not two. The API does not name it.
+(_SPAN,) = trace.set_span_in_context(trace.INVALID_SPAN, Context())
+_NO_OPERATION = (Operation.TURN, Operation.STEP)
 _MAX_LINKS = 100
 _MAX_FAILURES = 256
 
 
 def current_step(context: Context) -> "Step | None":
-    return cast("Step | None", context.get(_STEP))
+    return context.get(_STEP)  # type: ignore[return-value]
 
 
 class Step:
@@ -36,6 +39,11 @@ class Step:
     repeat = 0
     provider: str | None = None
     unpriced = False
+    # Set while a stream's chunks are not being reported; calling it has the next one reported.
+    listen_again: Callable[[], object] | None = None
+    summary: str | None = None
+    said: str | None = None  # The reason that a model inside this step last gave.
+    ended = False
 
     def __init__(
         self,
@@ -52,16 +60,15 @@ class Step:
         self.name = recorder.name(name) if name else None
         self.declared = declared
         self.type = declared or inferred
-        self.parent = parent = _parent(context, recorder)
-        self.run: Run = parent.run if parent else recorder.new_run()
-        self.scope: Scope = parent.scope if parent else Scope(None)
-        self.agent: str | None = parent.agent if parent else None
-        self.summary: str | None = None
-        self.said: str | None = None  # The reason that a model inside this step last gave.
-        self.ended = False
         self._outcome: dict[str, Any] = {}
         self._failures: dict[Hashable, int] = {}
-        if parent is None:
+        self.parent = parent = _parent(context, recorder)
+        if parent is not None:
+            self.run: Run = parent.run
+            self.scope: Scope = parent.scope
+            self.agent: str | None = parent.agent
+        else:
+            self.run, self.scope, self.agent = recorder.new_run(), Scope(None), None
             labels.apply(self.run, context)
 
     def _begin(
@@ -70,48 +77,48 @@ class Step:
         causes: Sequence[SpanContext] = (),
         since: int | None = None,
     ) -> None:
-        index, self.started = self.run.next_step(since)
-        attributes[names.TYPE] = self.type.value
-        attributes[names.INDEX] = index
-        if self.operation not in (Operation.TURN, Operation.STEP):
-            attributes[names.OPERATION] = self.operation.value
-        if self.name and self.operation is not Operation.TURN:
+        run, operation = self.run, self.operation
+        attributes[names.INDEX], self.started = run.next_step(since)
+        attributes[names.TYPE] = self.type._value_
+        if operation not in _NO_OPERATION:
+            attributes[names.OPERATION] = operation._value_
+        if self.name and operation is not Operation.TURN:
             attributes[names.NAME] = self.name
         if self.agent:
             attributes[names.AGENT_NAME] = self.agent
-        if self.run.conversation:
-            attributes[names.CONVERSATION_ID] = self.run.conversation
-        causes = [cause for cause in causes[-_MAX_LINKS:] if cause.is_valid]
-        if causes:
-            attributes[names.CAUSED_BY] = [trace.format_span_id(c.span_id) for c in causes]
-        self.span = self.recorder.tracer.start_span(
-            self._span_name(),
-            self.context,
-            self.kind,
-            attributes,
-            [Link(cause) for cause in causes],
-            self.started,
+        if run.conversation:
+            attributes[names.CONVERSATION_ID] = run.conversation
+        links, linked = [], []
+        for cause in causes[-_MAX_LINKS:]:
+            if span_id := cause.span_id:
+                links.append(Link(cause))
+                linked.append(f"{span_id:016x}")
+        if linked:
+            attributes[names.CAUSED_BY] = linked
+        span = self.span = run.tracer.start_span(
+            self._span_name(), self.context, self.kind, attributes, links, self.started
         )
-        self.identity = self.span.get_span_context()
-        self.context = otel.set_value(
-            _STEP, self, trace.set_span_in_context(self.span, self.context)
-        )
-        self.recording = self.span.is_recording()
-        self.wants_content = self.recording and self.run.content is not Content.NONE
+        self.identity = span.get_span_context()
+        self.context = Context({**self.context, _SPAN: span, _STEP: self})
+        self.recording = span.is_recording()
+        self.wants_content = self.recording and run.content is not Content.NONE
         self.active_at = self.started
-        if self.run.metrics is not None:
-            self.run.metrics.started(self)
+        if run.metrics is not None:
+            run.metrics.started(self)
+        elif self.parent is None:
+            run.is_watched = self.recording
 
     def _span_name(self) -> str:
-        return f"{self.operation} {self.name}" if self.name else self.operation.value
+        return f"{self.operation._value_} {self.name}" if self.name else self.operation._value_
 
     def _location(self, function: Any) -> dict[str, Any]:
-        return source.location(function, self.recorder.path)
+        found = None if function is None else source.definition(function)
+        return self.recorder.location(found.__code__, found.__module__).copy() if found else {}
 
     def infer(self, inferred: ThoughtType) -> None:
         if self.declared is None and inferred is not self.type:
             self.type = inferred
-            self._outcome[names.TYPE] = inferred.value
+            self._outcome[names.TYPE] = inferred._value_
 
     def within(self, other: "Step") -> bool:
         step: Step | None = self
@@ -222,7 +229,7 @@ class Step:
 
     def _finish(self, status: Status, at: int) -> None:
         outcome = self._outcome
-        outcome[names.STATUS] = status.value
+        outcome[names.STATUS] = status._value_
         if self.parent is None:
             self.run.ended = True
             outcome.update(self.run.attributes)
@@ -239,14 +246,17 @@ class Step:
         if self.run.metrics is not None:
             self.run.metrics.ended(self, outcome, at)
         # The context points back here; without it the step is freed at once, not by the collector.
-        self.context = otel.set_value(_STEP, self.parent, self.context)
+        self.context = Context({**self.context, _STEP: self.parent})
         self.span.end(at)
 
 
 def _parent(context: Context, recorder: Recorder) -> Step | None:
     """The current step, unless its run is over or the application has begun another trace."""
-    step = current_step(context)
+    step: Any = context.get(_STEP)
     if step is None or step.run.ended or step.recorder is not recorder:
         return None
-    trace_id = trace.get_current_span(context).get_span_context().trace_id
-    return step if trace_id == step.identity.trace_id else None
+    if context.get(_SPAN) is not step.span:
+        trace_id = trace.get_current_span(context).get_span_context().trace_id
+        if trace_id != step.identity.trace_id:
+            return None
+    return step  # type: ignore[no-any-return]

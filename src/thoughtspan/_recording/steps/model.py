@@ -18,6 +18,7 @@ from thoughtspan._recording.recorder import Recorder
 from thoughtspan._recording.rendering import Draft, dumps
 from thoughtspan._recording.steps.base import Step
 
+_MAX_COUNT = 2**62
 _MAX_CHOICES = 8
 _REPLY_BYTES = 256
 _FINISH_REASONS = {
@@ -49,7 +50,7 @@ class Usage(NamedTuple):
 
 
 def countable(value: object) -> bool:
-    return type(value) is int and 0 <= value < 2**62
+    return type(value) is int and 0 <= value < _MAX_COUNT
 
 
 class ModelStep(Step):
@@ -78,7 +79,9 @@ class ModelStep(Step):
         self._counted_inside = False
         self._chosen: list[str] = []
         self._text = ""
-        attributes = self._safe(request) | self._location(function)
+        attributes = self._safe(request)
+        if function is not None:
+            attributes |= self._location(function)
         self.provider = attributes.get(names.PROVIDER)
         self._host = attributes.get(names.SERVER_ADDRESS)
         if self.name:
@@ -88,11 +91,20 @@ class ModelStep(Step):
         self._begin(attributes, causes)
 
     def _safe(self, values: dict[str, Any]) -> dict[str, Any]:
-        return {
-            key: self.recorder.name(value) if type(value) is str else value
-            for key, value in values.items()
-            if (value and type(value) is str) or type(value) in (float, bool) or countable(value)
-        }
+        safe: dict[str, Any] = {}
+        for key, value in values.items():
+            if value is None:
+                continue
+            if type(value) is str:
+                if value:
+                    safe[key] = self.recorder.name(value)
+            # A seed can be as long as a card number.
+            elif type(value) is float or (countable(value) and self._is_clean(value)):
+                safe[key] = value
+        return safe
+
+    def _is_clean(self, number: int) -> bool:
+        return number < 10**8 or self.run.render.clean(str(number)) == str(number)
 
     @guarded
     def prompted(self, prompt: Sequence[Any], dialect: Dialect) -> None:
@@ -113,8 +125,14 @@ class ModelStep(Step):
 
     def chunk(self, *, empty: bool = False) -> None:
         self._streamed = True
+        self.active_at = time.time_ns()
         if not empty and self.first_chunk is None:
-            self.first_chunk = time.time_ns()
+            self.first_chunk = self.active_at
+
+    @property
+    def shows_text(self) -> bool:
+        """Whether `streamed` has any use for the reply's pieces."""
+        return self.wants_content and self.recorder.live is not None
 
     def streamed(self, text: str, *, reasoning: bool = False) -> None:
         """A piece of the reply, which only the live channel shows before the reply is whole."""
@@ -122,11 +140,17 @@ class ModelStep(Step):
             self.recorder.live.streamed(self.identity, text, self.run.render, reasoning=reasoning)
 
     @guarded
-    def responded(self, details: dict[str, Any], finish_reasons: Sequence[str]) -> None:
-        self._outcome.update(self._safe(details))
+    def responded(self, model: object, reply_id: object, finish_reasons: Sequence[str]) -> None:
+        if model and type(model) is str:
+            self._outcome[names.RESPONSE_MODEL] = self.recorder.name(model)
+        if reply_id and type(reply_id) is str and self.recording:
+            self._outcome[names.RESPONSE_ID] = self.run.render.line(reply_id)
         if finish_reasons:
             safe = [self.recorder.name(reason) for reason in finish_reasons[:_MAX_CHOICES]]
             self._outcome[names.FINISH_REASONS] = safe
+
+    def was_cached(self) -> None:
+        self._outcome[names.CACHED] = True
 
     @guarded
     def replied(self, choices: Sequence[Message], key: Hashable, *, chose_tools: bool) -> None:
@@ -206,26 +230,26 @@ class ModelStep(Step):
                 self.run.add(names.RUN_COST, cost)
 
     def _count_tokens(self) -> None:
-        self.usage = usage = Usage(*[count if countable(count) else None for count in self.usage])
         # A model that wraps another reports the same tokens again.
         if self._counted_inside:
             self.usage = Usage()
             return
-        for count, name, total in (
-            (usage.input, names.INPUT_TOKENS, names.RUN_INPUT_TOKENS),
-            (usage.output, names.OUTPUT_TOKENS, names.RUN_OUTPUT_TOKENS),
-        ):
-            if count is not None:
-                self._outcome[name] = count
-                self.run.add(total, count)
-        for count, name in (
-            (usage.cache_read, names.CACHE_READ_TOKENS),
-            (usage.cache_write, names.CACHE_WRITE_TOKENS),
-            (usage.cache_write, names.CACHE_CREATION_TOKENS),
-            (usage.reasoning, names.REASONING_TOKENS),
-        ):
-            if count:
-                self._outcome[name] = count
+        counts = [n if type(n) is int and 0 <= n < _MAX_COUNT else None for n in self.usage]
+        self.usage = usage = Usage._make(counts)
+        outcome = self._outcome
+        if usage.input is not None:
+            outcome[names.INPUT_TOKENS] = usage.input
+            self.run.add(names.RUN_INPUT_TOKENS, usage.input)
+        if usage.output is not None:
+            outcome[names.OUTPUT_TOKENS] = usage.output
+            self.run.add(names.RUN_OUTPUT_TOKENS, usage.output)
+        if usage.cache_read:
+            outcome[names.CACHE_READ_TOKENS] = usage.cache_read
+        if usage.cache_write:
+            outcome[names.CACHE_WRITE_TOKENS] = usage.cache_write
+            outcome[names.CACHE_CREATION_TOKENS] = usage.cache_write
+        if usage.reasoning:
+            outcome[names.REASONING_TOKENS] = usage.reasoning
         outer = self.parent if usage.input is not None or usage.output is not None else None
         while outer is not None and outer.operation is not Operation.TOOL:
             if isinstance(outer, ModelStep):
