@@ -146,6 +146,7 @@ def test_the_assistant_on_a_model_behind_an_address_is_exported():
         (["--model", "m"], {}, "--model needs --base-url"),
         (["--model", "m", "--base-url", "localhost"], {}, "must be an http:// or https:// address"),
         (["--prompt", "Hi"], {}, "--prompt needs --model"),
+        (["--no-view", "--db=x"], {}, "--no-view starts none"),
         (
             [],
             {"THOUGHTSPAN_CONTENT": "lots"},

@@ -1,14 +1,23 @@
 """Run a Python program, unchanged, and trace its agents."""
 
 import argparse
+import contextlib
 import os
+import shutil
 import signal
+from collections.abc import Iterator
+from typing import NoReturn
 
+from thoughtspan._cli import browser, child, viewing
 from thoughtspan._cli.errors import CommandError, refuse
+from thoughtspan._model import settings
+from thoughtspan._model.vocabulary import Content
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [-h] -- COMMAND [ARGUMENT ...]"
+    parser.usage = "%(prog)s [-h] [--view [--port PORT] [--db FILE]] -- COMMAND [ARGUMENT ...]"
+    parser.add_argument("--view", action="store_true", help="watch it live in the viewer")
+    viewing.add_arguments(parser)
     parser.add_argument("command", nargs=argparse.REMAINDER, help="for example: python app.py")
 
 
@@ -18,15 +27,62 @@ def execute(args: argparse.Namespace) -> int:
     command = args.command[1:] if args.command[:1] == ["--"] else args.command
     if not command or not command[0]:
         raise CommandError("name the program to run, as in: thoughtspan run -- python app.py")
+    if not args.view and (args.port is not None or args.db is not None):
+        raise CommandError("--port and --db need --view")
     refuse(wrong_settings())
     path = os.pathsep.join(filter(None, [BOOT_DIRECTORY, os.environ.get("PYTHONPATH")]))
+    environment = {**os.environ, "PYTHONPATH": path}
+    # No viewer and no browser for a command that will be refused.
+    if not (args.view and shutil.which(command[0])):
+        _become(command, environment)
+    return child.end_as(_view(args, command, environment))
+
+
+def _view(args: argparse.Namespace, command: list[str], environment: dict[str, str]) -> int:
+    from thoughtspan._setup.launch import redactor_path
+
+    with redactor_path():
+        chosen, _ = settings.load()
+    with viewing.opened(args, chosen) as viewer:
+        environment["THOUGHTSPAN_VIEWER"] = viewer.address
+        environment["THOUGHTSPAN_VIEWER_TOKEN"] = viewer.token
+        if settings.content_is_set():
+            viewing.say(f"content level: {chosen.content}")
+        else:
+            environment["THOUGHTSPAN_CONTENT"] = Content.STEP.value
+            viewing.say(
+                "content level: step, so prompts and results are recorded, redacted. "
+                "THOUGHTSPAN_CONTENT=none leaves them out"
+            )
+        viewing.say(f"watch it at {viewer.address}")
+        browser.open_page(viewer.address)
+        if viewer.process is None:
+            _become(command, environment)
+        program = child.Child(command, environment)
+        with _starting(command[0]):
+            status = program.run()
+        if not program.told_to_end:
+            how = f"code {status}" if status >= 0 else f"signal {-status}"
+            viewer.serve_until_stopped(
+                lambda line: viewing.say(f"the program ended with {how}. {line}")
+            )
+    return status
+
+
+def _become(command: list[str], environment: dict[str, str]) -> NoReturn:
     # Python ignores these at start-up, and the command would inherit that.
     for name in ("SIGPIPE", "SIGXFSZ"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_DFL)
+    with _starting(command[0]):
+        os.execvpe(command[0], command, environment)
+
+
+@contextlib.contextmanager
+def _starting(name: str) -> Iterator[None]:
     try:
-        os.execvpe(command[0], command, {**os.environ, "PYTHONPATH": path})
+        yield
     except OSError as error:
         cause = "command not found" if isinstance(error, FileNotFoundError) else error.strerror
-        hint = "; put `python` before a script" if command[0].endswith(".py") else ""
-        raise CommandError(f"cannot run {command[0]!r}: {cause}{hint}") from None
+        hint = "; put `python` before a script" if name.endswith(".py") else ""
+        raise CommandError(f"cannot run {name!r}: {cause}{hint}") from None

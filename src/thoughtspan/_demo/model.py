@@ -1,20 +1,25 @@
 """A chat model that plays back a script. Everything around it is real."""
 
-import time
+import re
 import uuid
 from collections.abc import Callable
 from typing import Any
 
+from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import UsageMetadata
 from langchain_core.messages.utils import count_tokens_approximately
-from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import SkipValidation
 
+from thoughtspan._demo import pace
+
 Line = AIMessage | Callable[[list[BaseMessage]], AIMessage]
 _SECONDS_PER_REPLY = 0.04
+_SECONDS_PER_WORD = 0.012
+_WORD = re.compile(r"\S+\s*")
 
 
 def say(text: str = "", *calls: tuple[str, dict[str, Any]], thinking: str = "") -> AIMessage:
@@ -40,12 +45,31 @@ class ScriptedModel(BaseChatModel):
     def bind_tools(self, tools: Any, **kwargs: Any) -> Any:
         return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools])
 
-    def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
-        time.sleep(_SECONDS_PER_REPLY)
+    def _generate(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: CallbackManagerForLLMRun | None = None,
+        **kwargs: Any,
+    ) -> ChatResult:
+        pace.wait(_SECONDS_PER_REPLY)
         line = self.script.pop(0)
         reply = line if isinstance(line, AIMessage) else line(messages)
+        if pace.watched and run_manager:
+            _stream(reply, run_manager)
         read, wrote = count_tokens_approximately(messages), count_tokens_approximately([reply])
         reply.usage_metadata = UsageMetadata(
             input_tokens=read, output_tokens=wrote, total_tokens=read + wrote
         )
         return ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+def _stream(reply: AIMessage, run_manager: CallbackManagerForLLMRun) -> None:
+    thinking = _WORD.findall(reply.additional_kwargs.get("reasoning_content", ""))
+    chunks = [
+        *(AIMessageChunk(content="", additional_kwargs={"reasoning_content": w}) for w in thinking),
+        *(AIMessageChunk(content=word) for word in _WORD.findall(reply.text)),
+    ]
+    for chunk in chunks:
+        run_manager.on_llm_new_token(chunk.text, chunk=ChatGenerationChunk(message=chunk))
+        pace.wait(_SECONDS_PER_WORD)

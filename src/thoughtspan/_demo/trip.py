@@ -1,6 +1,5 @@
 """A supervisor and two agents book a business hotel with an airport transfer."""
 
-import time
 from typing import Any
 
 from langchain.agents import create_agent
@@ -12,7 +11,7 @@ from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 
-from thoughtspan._demo import knowledge
+from thoughtspan._demo import knowledge, pace
 from thoughtspan._demo.model import Line, ScriptedModel, say
 
 REQUEST = "Book me a business hotel in Lisbon for 12-14 March, with a transfer from the airport."
@@ -25,21 +24,21 @@ class ServiceUnavailable(Exception):
 @tool
 def travel_policy(topic: str) -> str:
     """Look up the company's travel policy."""
-    time.sleep(0.03)
+    pace.wait(0.03)
     return knowledge.look_up(topic)
 
 
 @tool
 def search_hotels(city: str, nights: int) -> list[dict[str, Any]]:
     """Find hotels with a free room."""
-    time.sleep(0.12)
+    pace.wait(0.12)
     return [{"name": "Tejo Business", "eur": 185}, {"name": "Alfama Palace", "eur": 340}]
 
 
 @tool
 def weather(city: str) -> str:
     """The forecast for a city."""
-    time.sleep(0.06)
+    pace.wait(0.06)
     return "17 °C, light rain"
 
 
@@ -49,7 +48,7 @@ def _booking(outages: int) -> BaseTool:
     @tool
     def book_hotel(name: str, nights: int) -> dict[str, Any]:
         """Reserve a room."""
-        time.sleep(0.05)
+        pace.wait(0.05)
         if next(failures, None) is not None:
             raise ServiceUnavailable("503 Service Unavailable from the booking system")
         return {"confirmation": "TB-4821", "total_eur": 185 * nights}
@@ -60,14 +59,14 @@ def _booking(outages: int) -> BaseTool:
 @tool
 def geocode(place: str) -> dict[str, float]:
     """The coordinates of a place."""
-    time.sleep(0.2)
+    pace.wait(0.2)
     return {"lat": 38.7223, "lon": -9.1393}
 
 
 @tool
 def book_transfer(origin: str, lat: float, lon: float) -> dict[str, Any]:
     """Reserve a car."""
-    time.sleep(0.05)
+    pace.wait(0.05)
     return {"confirmation": "CAR-207", "pickup": "19:40", "eur": 32}
 
 

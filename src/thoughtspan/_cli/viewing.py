@@ -1,0 +1,140 @@
+"""Finds or starts the viewer that `demo` and `run --view` show a run in."""
+
+import argparse
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from thoughtspan._cli.errors import CommandError, require_extra
+from thoughtspan._model.settings import VIEWER_PORT, Settings
+
+_HOST = "127.0.0.1"
+_STOP_SECONDS = 10
+_SERVE = f"import sys, {__name__} as viewing; sys.exit(viewing._serve_while_wanted())"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--port", type=_port, help=f"the viewer's port (default: {VIEWER_PORT})")
+    parser.add_argument("--db", metavar="FILE", help="start a viewer that stores runs in this file")
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError("use a number from 1 to 65535, or 0 for a free port")
+    return int(text)
+
+
+def say(line: str) -> None:
+    """Standard output is the program's."""
+    with contextlib.suppress(OSError):
+        print(f"thoughtspan: {line}", file=sys.stderr, flush=True)
+
+
+@dataclass
+class Viewer:
+    address: str
+    token: str = ""
+    process: "subprocess.Popen[str] | None" = None  # If we started it.
+
+    def serve_until_stopped(self, announce: Callable[[str], object]) -> None:
+        """For a viewer that we started. Returns on Ctrl-C or SIGTERM, or if the viewer ends."""
+        if self.process is None or self.process.poll() is not None:
+            return
+        with contextlib.suppress(KeyboardInterrupt):
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, signal.default_int_handler)
+            announce(f"Still serving the viewer at {self.address}; Ctrl-C stops it.")
+            self.process.wait()
+
+
+@contextlib.contextmanager
+def opened(args: argparse.Namespace, chosen: Settings) -> Iterator[Viewer]:
+    """One that is running already, or else our own, which ends when we do."""
+    port, running = args.port, None
+    if chosen.viewer and port is None and args.db is None:
+        running = _named(chosen.viewer, chosen.viewer_token or "")
+        url = urlsplit(chosen.viewer)
+        port = url.port if url.hostname in (_HOST, "localhost") else None
+    port = VIEWER_PORT if port is None else port
+    if running is None and port and not _is_free(port):
+        # One that is running has a store of its own.
+        running = _usable(f"http://{_HOST}:{port}") if args.db is None else None
+        if running is None:
+            say(f"port {port} is taken, so the viewer gets another")
+            port = 0
+    if running is not None:
+        yield running
+        return
+    require_extra("viewer", "fastapi", "uvicorn")
+    with _started(port, args.db) as viewer:
+        yield viewer
+
+
+def _named(address: str, token: str) -> Viewer | None:
+    from thoughtspan._recording.live_client import examine
+
+    is_viewer, refusal = examine(address, token)
+    if refusal is None:
+        return Viewer(address, token)
+    if is_viewer:
+        hint = "; check THOUGHTSPAN_VIEWER_TOKEN" if refusal.status in (401, 403) else ""
+        raise CommandError(f"the viewer at {address} refuses steps ({refusal.reason}){hint}")
+    say(f"THOUGHTSPAN_VIEWER is {address}, but no viewer is there ({refusal.reason})")
+    return None
+
+
+def _usable(address: str) -> Viewer | None:
+    from thoughtspan._recording.live_client import examine
+
+    return Viewer(address) if examine(address, None)[1] is None else None
+
+
+def _is_free(port: int) -> bool:
+    try:
+        socket.create_server((_HOST, port)).close()
+    except OSError:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def _started(port: int, db: str | None) -> Iterator[Viewer]:
+    arguments = [f"--port={port}", *([] if db is None else [f"--db={db}"])]
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-c", _SERVE, *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        # Out of reach of Ctrl-C, so that it is there for the last steps of an interrupted run.
+        start_new_session=True,
+    )
+    try:
+        if not (ready := process.stdout and process.stdout.readline().split()):
+            raise CommandError("the viewer did not start")
+        yield Viewer(ready[-1], process=process)
+    finally:
+        try:
+            process.communicate(timeout=_STOP_SECONDS)
+        except (subprocess.TimeoutExpired, KeyboardInterrupt):
+            process.kill()
+            process.wait()
+
+
+def _serve_while_wanted() -> int:
+    """Standard input closes however the command that started us ends, SIGKILL included."""
+    from thoughtspan._cli import main
+
+    def watch() -> None:
+        os.read(0, 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # It may have been inherited as ignored.
+    threading.Thread(target=watch, daemon=True).start()
+    return main(["serve", *sys.argv[1:]])
