@@ -1,0 +1,157 @@
+import { ArrowRight } from "lucide-react";
+import { memo, useState } from "react";
+import type { Api, Run } from "../api/types";
+import { useResource } from "../api/useResource";
+import { count, duration, plural, total } from "../model/format";
+import { select } from "../run/select";
+import { Problem } from "../shell/controls";
+import { arrange, curve, NODE } from "./graph";
+import "./agents.css";
+
+export const AgentsView = memo(function AgentsView({ run }: { run: Run }) {
+  const { data, error } = useResource<Api["Agents"]>(`runs/${run.id}/agents`, run, 1000);
+  return (
+    <div className="agents">
+      <Problem>{error}</Problem>
+      {data && (
+        <>
+          {data.edges.length ? (
+            <Graph {...data} />
+          ) : (
+            <p className="muted">No agent handed off to another in this run.</p>
+          )}
+          {data.edges.length > 0 && (
+            <section className="panel">
+              <h2>Handoffs</h2>
+              <ol>
+                {data.edges.map((edge, place) => (
+                  <Edge key={place} edge={edge} run={run} />
+                ))}
+              </ol>
+            </section>
+          )}
+          {data.agents.length > 0 && <Table agents={data.agents} />}
+        </>
+      )}
+    </div>
+  );
+});
+
+function Graph({ agents, edges }: Api["Agents"]) {
+  const { places, width, height } = arrange(
+    agents.map(({ name }) => name),
+    edges,
+  );
+  const curves = edges.flatMap((edge) => {
+    const [from, to] = [places.get(edge.source), places.get(edge.target)];
+    return from && to ? { ...edge, ...curve(from, to) } : [];
+  });
+  return (
+    <figure className="panel graph" aria-label="Who handed off to whom">
+      <div style={{ width, height }}>
+        <svg aria-hidden>
+          <marker
+            id="handoff"
+            viewBox="0 0 8 8"
+            refX={8}
+            refY={4}
+            markerWidth={8}
+            markerHeight={8}
+            markerUnits="userSpaceOnUse"
+            orient="auto"
+          >
+            <polygon points="0 0 8 4 0 8" />
+          </marker>
+          {curves.map(({ path, mode }, place) => (
+            <path key={place} d={path} className={mode} markerEnd="url(#handoff)" />
+          ))}
+          {curves.map(({ middle, handoffs }, place) => (
+            <text key={place} {...middle}>
+              ×{handoffs.length}
+            </text>
+          ))}
+        </svg>
+        {agents.map(({ name, steps, failed_steps, duration: spent }) => (
+          <button
+            key={name}
+            style={{ left: places.get(name)?.x, top: places.get(name)?.y, ...NODE }}
+            onClick={() => select(steps[0] ?? "")}
+          >
+            <b className="clip">{name}</b>
+            <span className="muted clip">
+              {duration(spent)}
+              {failed_steps > 0 && <span className="failure"> · {failed_steps} failed</span>}
+            </span>
+          </button>
+        ))}
+      </div>
+    </figure>
+  );
+}
+
+function Edge({ edge: { source, target, mode, handoffs }, run }: { edge: Api["Edge"]; run: Run }) {
+  const [most, setMost] = useState(5);
+  return (
+    <li className="edge">
+      <h3>
+        <span className="clip">{source}</span>
+        <ArrowRight role="img" aria-label="to" />
+        <span className="clip">{target}</span>
+        <span className="tag">{plural(handoffs.length, "time")}</span>
+        {mode === "return_to_caller" && <span className="tag">returns to caller</span>}
+      </h3>
+      <div>
+        {handoffs.slice(0, most).map(({ step, time, reason }) => (
+          <button key={step} className="handoff" onClick={() => select(step)}>
+            <span className="number muted">at {duration(time - run.start)}</span>
+            <span className={reason ? "prose" : "muted"}>
+              {reason ||
+                (run.has_content
+                  ? "No reason was stated"
+                  : "Reasons need THOUGHTSPAN_CONTENT=step")}
+            </span>
+          </button>
+        ))}
+        {handoffs.length > most && (
+          <button className="link" onClick={() => setMost(most + 100)}>
+            {count(handoffs.length - most)} more
+          </button>
+        )}
+      </div>
+    </li>
+  );
+}
+
+function Table({ agents }: { agents: Api["Agent"][] }) {
+  return (
+    <section className="panel">
+      <table>
+        <thead>
+          <tr>
+            <th>Agent</th>
+            {["Times run", "Time", "Tokens", "Failed steps"].map((name) => (
+              <th key={name} className="number">
+                {name}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {agents.map((agent) => (
+            <tr key={agent.name}>
+              <td>
+                <button className="link prose" onClick={() => select(agent.steps[0] ?? "")}>
+                  {agent.name}
+                </button>
+              </td>
+              <td className="number">{count(agent.steps.length)}</td>
+              <td className="number">{duration(agent.duration)}</td>
+              <td className="number">{count(total([agent.input_tokens, agent.output_tokens]))}</td>
+              <td className="number failure">{count(agent.failed_steps || null)}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </section>
+  );
+}

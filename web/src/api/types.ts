@@ -1,0 +1,11 @@
+/** Short names for the types in schema.ts, which `npm run types` writes from the server's. */
+import type { components } from "./schema";
+
+export type Api = components["schemas"];
+export type StepRow = Api["StepRow"];
+export type Run = Api["RunSummary"];
+export type ThoughtType = StepRow["type"];
+
+/** A `missing` step stands in for a parent that has not arrived. */
+export type Step = Omit<StepRow, "status"> & { status: StepRow["status"] | "missing" };
+export type Status = Step["status"] | Run["status"];

@@ -1,0 +1,93 @@
+import { X } from "lucide-react";
+import { memo, useState } from "react";
+import type { Api, Step, StepRow } from "../api/types";
+import { useResource } from "../api/useResource";
+import { cost, count, duration } from "../model/format";
+import { TYPES } from "../model/kinds";
+import type { Branch, Tree } from "../model/tree";
+import { isModel, title } from "../model/wording";
+import { select } from "../run/select";
+import { IconButton, Problem } from "../shell/controls";
+import { Elapsed, StatusMark, TypeIcon } from "../shell/marks";
+import { Body } from "./Body";
+import { LoadWhole, Section } from "./parts";
+
+interface Props {
+  run: string;
+  branch: Branch;
+  /** As stored. In a replay the branch's step may be an earlier state of it. */
+  row: StepRow | undefined;
+  tree: Tree;
+}
+
+export const Details = memo(function Details({ run, branch, row, tree }: Props) {
+  const { step } = branch;
+  return (
+    <aside className="side details" aria-label="Step details">
+      <div className="details-head">
+        <TypeIcon type={step.type} />
+        <h2 className="clip">{title(step)}</h2>
+        <StatusMark status={step.status} />
+        <span className="push" />
+        <IconButton Icon={X} label="Close the details" onClick={() => select("")} />
+      </div>
+      {row ? (
+        <>
+          <Facts branch={branch} />
+          <Loaded path={`runs/${run}/steps/${step.id}`} step={step} row={row} tree={tree} />
+        </>
+      ) : (
+        <Section title="This step has not arrived">
+          <p className="muted">
+            The steps within it name it as their parent. It may still be running in a process
+            without the live channel, or have been dropped, or belong to a service that exports
+            elsewhere.
+          </p>
+        </Section>
+      )}
+    </aside>
+  );
+});
+
+function Facts({ branch: { step, tokens, children } }: { branch: Branch }) {
+  const own =
+    step.input_tokens !== null &&
+    `${count(step.input_tokens)} in, ${count(step.output_tokens ?? 0)} out`;
+  const facts = {
+    [isModel(step) ? "Model" : "Type"]: isModel(step) ? step.label : TYPES[step.type].label,
+    Agent: step.agent,
+    Time: (step.end !== null || step.status === "active") && <Elapsed step={step} />,
+    "Self time": children.length > 0 && step.self_time !== null && duration(step.self_time),
+    Tokens: step.cached ? "none: cached" : own || count(tokens || null),
+    "Estimated cost": cost(step.cost),
+    "Equal calls before": count(step.repeat || null),
+  };
+  return (
+    <dl className="step-facts">
+      {Object.entries(facts).map(
+        ([name, fact]) =>
+          fact && (
+            <div key={name}>
+              <dt>{name}</dt>
+              <dd className="prose">{fact}</dd>
+            </div>
+          ),
+      )}
+    </dl>
+  );
+}
+
+function Loaded({ path, step, row, tree }: { path: string; step: Step; row: StepRow; tree: Tree }) {
+  const [full, setFull] = useState(false);
+  const { data, error } = useResource<Api["StepDetail"]>(`${path}?full=${String(full)}`, row, 500);
+  return (
+    <LoadWhole value={() => setFull(true)}>
+      {error && (
+        <div className="section">
+          <Problem>{error}</Problem>
+        </div>
+      )}
+      {data && <Body path={path} detail={data} step={step} tree={tree} />}
+    </LoadWhole>
+  );
+}

@@ -1,0 +1,30 @@
+/** The address's fragment is the whole state of a view, so that every view can be shared. */
+
+export type Params = Readonly<Partial<Record<string, string>>>;
+
+export interface Route {
+  path: string;
+  params: Params;
+}
+
+export function parse(fragment: string): Route {
+  const [, path = "", query = ""] = /^#?\/?([^?]*)\??(.*)$/s.exec(fragment) ?? [];
+  return {
+    path: `/${path.replace(/\/$/, "")}`,
+    params: Object.fromEntries(new URLSearchParams(query)),
+  };
+}
+
+/** An empty parameter is left out. */
+export function query(params: Params): string {
+  const given = Object.entries(params).filter((pair): pair is [string, string] => !!pair[1]);
+  return given.length ? `?${new URLSearchParams(given).toString()}` : "";
+}
+
+export function href(path: string, params: Params = {}): string {
+  return `#${path}${query(params)}`;
+}
+
+export function runHref(run: string, params: Params = {}): string {
+  return href(`/runs/${run}`, params);
+}

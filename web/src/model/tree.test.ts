@@ -1,0 +1,63 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import type { Step, StepRow } from "../api/types";
+import { stages } from "./concurrency";
+import { agent, anySteps, chain, FAILED, step } from "./samples";
+import { buildTree, current, elapsed, withPlaceholders } from "./tree";
+
+const shape = (steps: Step[]) => buildTree(steps).all.map(({ id, parent }) => [id, parent?.id]);
+
+test("the order of arrival does not change the tree", () => {
+  const shuffled = anySteps.chain((steps) =>
+    fc.tuple(fc.constant(steps), fc.shuffledSubarray(steps, { minLength: steps.length })),
+  );
+  fc.assert(
+    fc.property(shuffled, ([steps, again]) => {
+      expect(shape(again)).toEqual(shape(steps));
+    }),
+  );
+});
+
+test("a branch counts what is inside it", () => {
+  const { roots } = buildTree([
+    step("a", null, 0, 9),
+    step("b", "a", 1, 2, { ...FAILED, input_tokens: 5, output_tokens: 2 }),
+    step("c", "b", 1, null, { input_tokens: 1 }),
+  ]);
+  expect(roots).toMatchObject([{ size: 3, failures: 1, tokens: 8, unfinished: true }]);
+});
+
+test("a chain may be 10,000 deep", () => {
+  expect(buildTree(chain(10_000)).roots[0]?.size).toBe(10_000);
+});
+
+test("steps that await the same parent share one placeholder", () => {
+  const rows = ["x", "x", "y"].map(
+    (awaits, at) => step(`s${at}`, null, at, 9, { awaits }) as StepRow,
+  );
+  expect(shape(withPlaceholders(rows))).toEqual([
+    ["missing-x", undefined],
+    ["s0", "missing-x"],
+    ["s1", "missing-x"],
+    ["missing-y", undefined],
+    ["s2", "missing-y"],
+  ]);
+});
+
+test("the current step is the running one that started last", () => {
+  expect(current(buildTree(agent(["a", "b"], true)))?.id).toBe("b2");
+  expect(current(buildTree(agent(["a", "b"])))).toBeUndefined();
+});
+
+test("a lost step has no duration, and a clock that is behind gives no negative one", () => {
+  expect(elapsed(step("a", null, 5, null, { status: "lost" }), 99)).toBeNull();
+  expect(elapsed(step("a", null, 5, null), 99)).toBe(94);
+  expect(elapsed(step("a", null, 5, null), 1)).toBe(0);
+});
+
+test("siblings share a stage when they overlap, and a lane when they do not", () => {
+  const times = { a: [0, 1], b: [1, 9], c: [2, 3], d: [3, 4], e: [9, 9] } as const;
+  const names = ["a", "b", "c", "d", "e"] as const;
+  const found = stages(names, (name) => ({ start: times[name][0], end: times[name][1] }));
+  expect(found).toEqual([[["a"]], [["b"], ["c", "d"]], [["e"]]]);
+});

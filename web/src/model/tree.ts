@@ -1,0 +1,130 @@
+/** A run's steps, linked. Nothing that walks a tree recurses: a chain may be 10,000 deep. */
+import type { Step, StepRow } from "../api/types";
+
+export interface Branch {
+  id: string;
+  step: Step;
+  parent: Branch | null;
+  children: Branch[];
+  /** The rest count this step and all inside it. */
+  size: number;
+  failures: number;
+  unfinished: boolean;
+  tokens: number;
+}
+
+export interface Tree {
+  roots: Branch[];
+  /** In the order of an outline. */
+  all: Branch[];
+  byId: Map<string, Branch>;
+}
+
+export const endOf = (step: Step) => step.end ?? Infinity;
+
+/** Null if nobody knows, as for a lost step. */
+export function elapsed(step: Step, now: number): number | null {
+  const end = step.status === "active" ? now : step.end;
+  return end === null ? null : Math.max(end - step.start, 0);
+}
+
+export function buildTree(steps: Iterable<Step>): Tree {
+  const byId = new Map<string, Branch>();
+  for (const step of [...steps].sort(byStart)) {
+    const [failures, unfinished] = [Number(step.error_origin), step.end === null];
+    const tokens = (step.input_tokens ?? 0) + (step.output_tokens ?? 0);
+    const counts = { size: 1, failures, unfinished, tokens };
+    byId.set(step.id, { id: step.id, step, parent: null, children: [], ...counts });
+  }
+  const roots: Branch[] = [];
+  for (const branch of byId.values()) {
+    branch.parent = byId.get(branch.step.parent ?? "") ?? null;
+    (branch.parent?.children ?? roots).push(branch);
+  }
+  const all = walk(roots, (branch) => branch.children);
+  for (const { parent, size, failures, unfinished, tokens } of all.toReversed()) {
+    if (!parent) continue;
+    parent.size += size;
+    parent.tokens += tokens;
+    parent.failures += failures;
+    parent.unfinished ||= unfinished;
+  }
+  return { roots, all, byId };
+}
+
+function byStart(a: Step, b: Step): number {
+  return a.start - b.start || (a.index ?? 0) - (b.index ?? 0) || (a.id < b.id ? -1 : 1);
+}
+
+/** Each node before its children. */
+export function walk<T>(roots: readonly T[], children: (node: T) => readonly T[]): T[] {
+  const [found, pending] = [[] as T[], roots.toReversed()];
+  for (let node = pending.pop(); node !== undefined; node = pending.pop()) {
+    found.push(node);
+    for (const child of children(node).toReversed()) pending.push(child);
+  }
+  return found;
+}
+
+/** The steps above one, nearest first. */
+export function ancestors(branch: Branch | undefined): Branch[] {
+  const found = [];
+  for (let above = branch?.parent; above; above = above.parent) found.push(above);
+  return found;
+}
+
+/** What the agent is doing now: the running step that started last. */
+export function current(tree: Tree): Branch | undefined {
+  let found: Branch | undefined;
+  for (const branch of tree.all) {
+    if (branch.step.status !== "active") continue;
+    if (!found || branch.step.start >= found.step.start) found = branch;
+  }
+  return found;
+}
+
+/** Adds a stand-in for each parent that has not arrived. */
+export function withPlaceholders(rows: Iterable<StepRow>): Step[] {
+  const [steps, missing] = [[] as Step[], new Map<string, Step>()];
+  for (const row of rows) {
+    if (row.parent !== null || row.awaits === null) {
+      steps.push(row);
+      continue;
+    }
+    const id = `missing-${row.awaits}`;
+    const start = Math.min(row.start, missing.get(id)?.start ?? Infinity);
+    missing.set(id, { ...BLANK, id, start });
+    steps.push({ ...row, parent: id });
+  }
+  return [...missing.values(), ...steps];
+}
+
+export const BLANK: Step = {
+  id: "",
+  name: "",
+  label: "",
+  operation: "",
+  type: "step",
+  status: "missing",
+  index: null,
+  start: 0,
+  end: null,
+  summary: "",
+  asked: "",
+  thought: "",
+  gave: "",
+  causes: [],
+  cost: null,
+  cached: false,
+  fingerprint: null,
+  repeat: 0,
+  error: null,
+  live_text: null,
+  parent: null,
+  awaits: null,
+  agent: "",
+  self_time: null,
+  error_origin: false,
+  input_tokens: null,
+  output_tokens: null,
+};

@@ -1,0 +1,44 @@
+/** What a step is called, and the few words that a card or a row says of it. */
+import type { Step } from "../api/types";
+import { TYPES } from "./kinds";
+
+export const isModel = (step: Step) =>
+  ["chat", "text_completion", "generate_content"].includes(step.operation);
+
+export function title(step: Step): string {
+  if (step.status === "missing") return "Parent step";
+  if (step.type === "turn") return step.name.replace(/^t/, "T");
+  // The model's name is the same on every call; what the call did is not.
+  if (isModel(step)) return TYPES[step.type].label;
+  if (step.label) return step.label;
+  return step.operation === "invoke_workflow"
+    ? "Workflow"
+    : step.name.replace("invoke_agent", "Agent");
+}
+
+export interface Line {
+  kind: "asked" | "thought" | "gave" | "error" | "streaming" | "summary";
+  text: string;
+}
+
+/** At most two: what went in or was thought, then what came out. */
+export function lines(step: Step): Line[] {
+  if (step.status === "missing") {
+    return [{ kind: "summary", text: "Still running, dropped, or recorded elsewhere" }];
+  }
+  if (step.end === null && step.live_text) return [{ kind: "streaming", text: step.live_text }];
+  const found: Line[] = [];
+  if (step.thought) found.push({ kind: "thought", text: step.thought });
+  else if (step.asked) found.push({ kind: "asked", text: step.asked });
+  if (step.error && step.error_origin) found.push({ kind: "error", text: shortError(step.error) });
+  else if (step.gave && !(step.type === "handoff" && step.asked)) {
+    found.push({ kind: "gave", text: step.gave });
+  }
+  // With content off, a summary may only repeat the name.
+  const adds = ![step.name, step.label, `called ${step.label}`, step.status].includes(step.summary);
+  if (!found.length && step.summary && adds) found.push({ kind: "summary", text: step.summary });
+  return found;
+}
+
+/** Without the exception's module, which would fill the line. */
+export const shortError = (error: string) => error.replace(/^(?:[\w<>]+\.)+(?=\w+(?::|$))/, "");

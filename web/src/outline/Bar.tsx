@@ -1,0 +1,54 @@
+/** A step's place in the run's time, coloured by its self time. */
+import { createContext, useContext } from "react";
+import { duration } from "../model/format";
+import type { Branch } from "../model/tree";
+import { Now } from "../shell/marks";
+import { useSize } from "../shell/useSize";
+import { ticks } from "./ticks";
+
+/** `hottest` is the run's longest self time. */
+export const Scale = createContext({ start: 0, end: 0, hottest: 0 });
+
+const percent = (part: number, whole: number) => `${whole ? (100 * part) / whole : 0}%`;
+
+export function Bar({ branch: { step, children } }: { branch: Branch }) {
+  const { start, end, hottest } = useContext(Scale);
+  const now = useContext(Now);
+  const until = step.end ?? (step.status === "active" ? Math.min(now, end) : end);
+  const heat = percent(step.self_time ?? 0, hottest);
+  const plain = step.end !== null && !step.error_origin;
+  return (
+    <span
+      className="track"
+      title={step.self_time === null ? undefined : `Self time ${duration(step.self_time)}`}
+    >
+      <i
+        className={`${step.error_origin ? "origin" : step.status}${children.length ? " thin" : ""}`}
+        style={{
+          left: percent(step.start - start, end - start),
+          width: percent(Math.max(until - step.start, 0), end - start),
+          background: plain ? `color-mix(in oklab, var(--hot) ${heat}, var(--cold))` : undefined,
+        }}
+      />
+    </span>
+  );
+}
+
+export function Axis({ labelled }: { labelled: boolean }) {
+  const { start, end } = useContext(Scale);
+  const [size, ref] = useSize();
+  const length = end - start;
+  const width = labelled && size ? size.width : 0;
+  return (
+    <span className="track" ref={ref}>
+      {ticks(length, Math.floor(width / 70))
+        // The last label needs room too.
+        .filter((time) => (1 - time / length) * width > 44)
+        .map((time) => (
+          <b key={time} style={{ left: percent(time, length) }}>
+            {time ? duration(time).replace(/\.0| 0 \w+$/, "") : "0"}
+          </b>
+        ))}
+    </span>
+  );
+}

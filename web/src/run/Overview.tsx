@@ -1,0 +1,92 @@
+/** Beside the map while no step is selected: what was asked, how it went, where the time went. */
+import { memo } from "react";
+import type { Run } from "../api/types";
+import { ContentOff } from "../details/ContentOff";
+import { Section, StepLink } from "../details/parts";
+import { duration } from "../model/format";
+import type { Branch, Tree } from "../model/tree";
+import { lines, shortError } from "../model/wording";
+import { Elapsed } from "../shell/marks";
+
+const MOST = 5;
+
+export const Overview = memo(function Overview({ run, tree }: { run: Run; tree: Tree }) {
+  const root = tree.roots[0]?.step;
+  const failures = tree.all.filter(({ step }) => step.error_origin);
+  const innermost = (status: string) =>
+    tree.all.filter(
+      ({ step, children }) =>
+        step.status === status && !children.some((c) => c.step.status === status),
+    );
+  const slowest = tree.all
+    .filter(({ step }) => step.self_time)
+    .sort((a, b) => (b.step.self_time ?? 0) - (a.step.self_time ?? 0))
+    .slice(0, MOST);
+  const longest = slowest[0]?.step.self_time ?? 1;
+  const answer = root?.status === "completed" && root.gave;
+
+  return (
+    <aside className="side overview" aria-label="Overview" tabIndex={0}>
+      {run.prompt && (
+        <Section title="Asked">
+          <p className="prose">{run.prompt}</p>
+        </Section>
+      )}
+      {answer && (
+        <Section title="Answered">
+          <p className="prose">{answer}</p>
+        </Section>
+      )}
+      <Steps title="Running now" branches={innermost("active")} />
+      <Steps
+        title="Lost"
+        branches={innermost("lost")}
+        note="The process stopped reporting during this: it was killed, froze or lost its network."
+      />
+      <Steps title="Waiting" branches={innermost("waiting")} note="The run paused here." />
+      <Steps
+        title={root?.status === "completed" ? "Recovered from" : "Failures"}
+        branches={failures}
+      />
+      {slowest.length > 0 && (
+        <Section title="Most self time">
+          <ol className="slowest">
+            {slowest.map(({ id, step }) => (
+              <li key={id}>
+                <StepLink step={step} />
+                <span>
+                  <i style={{ width: `${(100 * (step.self_time ?? 0)) / longest}%` }} />
+                </span>
+                <span className="number muted">{duration(step.self_time ?? 0)}</span>
+              </li>
+            ))}
+          </ol>
+        </Section>
+      )}
+      {!run.has_content && <ContentOff />}
+    </aside>
+  );
+});
+
+function Steps({ title, branches, note }: { title: string; branches: Branch[]; note?: string }) {
+  if (!branches.length) return null;
+  return (
+    <Section title={title}>
+      {note && <p className="muted">{note}</p>}
+      {branches.slice(0, MOST).map(({ id, step }) => (
+        <div key={id} className={step.error_origin ? "box failed" : "box"}>
+          <div className="box-head">
+            <StepLink step={step} />
+            <span className="number muted push">
+              <Elapsed step={step} />
+            </span>
+          </div>
+          <p className="prose">
+            {step.error ? shortError(step.error) : lines(step)[0]?.text.slice(-600)}
+          </p>
+        </div>
+      ))}
+      {branches.length > MOST && <p className="muted">and {branches.length - MOST} more</p>}
+    </Section>
+  );
+}

@@ -1,0 +1,69 @@
+import { Link, Trash2 } from "lucide-react";
+import { useContext, useState } from "react";
+import { messageOf, request } from "../api/request";
+import type { Run } from "../api/types";
+import { count, duration, moment, plural } from "../model/format";
+import { href, runHref } from "../model/route";
+import { costOf, Failures, lengthOf } from "../runs/facts";
+import { CopyButton, IconButton, Problem } from "../shell/controls";
+import { StatusMark } from "../shell/marks";
+import { Session } from "../shell/session";
+import { useNow } from "../shell/useNow";
+import { setParams } from "../shell/useRoute";
+
+export function RunHeader({ run }: { run: Run }) {
+  const now = useNow(run.status === "active", 100);
+  const mayDelete = useContext(Session)?.role === "operate";
+  const [error, setError] = useState("");
+  function remove() {
+    if (!confirm("Delete this run from the viewer? This cannot be undone.")) return;
+    request(`runs/${run.id}`, "DELETE").then(
+      () => location.replace("#/"),
+      (problem: unknown) => setError(messageOf(problem)),
+    );
+  }
+  return (
+    <div className="run-header">
+      <div className="headline">
+        <h1 className="clip" title={run.prompt}>
+          {run.prompt || run.name || "Run"}
+        </h1>
+        <CopyButton Icon={Link} label="Copy a link to this view" text={() => location.href} />
+        {mayDelete && <IconButton Icon={Trash2} label="Delete this run" onClick={remove} />}
+      </div>
+      <div className="facts">
+        <StatusMark status={run.status} />
+        {run.failed_steps > 0 && (
+          <button
+            title="Show the failed steps"
+            onClick={() => setParams({ view: "outline", status: "failed", at: "" })}
+          >
+            <Failures run={run} />
+          </button>
+        )}
+        <span>{duration(lengthOf(run, now))}</span>
+        <span>{plural(run.steps, "step")}</span>
+        {run.input_tokens !== null && (
+          <span>
+            {count(run.input_tokens)} tokens in, {count(run.output_tokens ?? 0)} out
+          </span>
+        )}
+        {run.cost !== null && <span>{costOf(run)} estimated</span>}
+        <span>
+          {run.service} · {moment(run.start, now)}
+        </span>
+        {run.conversation && (
+          <a
+            className="clip"
+            href={href("/", { group: "conversation", conversation: run.conversation })}
+          >
+            Conversation {run.conversation}
+          </a>
+        )}
+        {run.resumes && <a href={runHref(run.resumes)}>← The run that this resumes</a>}
+        {run.resumed_by && <a href={runHref(run.resumed_by)}>Its resumption →</a>}
+      </div>
+      <Problem>{error}</Problem>
+    </div>
+  );
+}

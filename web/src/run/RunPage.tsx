@@ -1,0 +1,118 @@
+import { Play } from "lucide-react";
+import { useMemo } from "react";
+import { AgentsView } from "../agents/AgentsView";
+import type { Run, StepRow } from "../api/types";
+import { useRun } from "../api/useFeed";
+import { Details } from "../details/Details";
+import { MapView } from "../map/MapView";
+import { runHref } from "../model/route";
+import { buildTree, withPlaceholders } from "../model/tree";
+import { OutlineView } from "../outline/OutlineView";
+import { Frame } from "../shell/Frame";
+import { Now } from "../shell/marks";
+import { useNow } from "../shell/useNow";
+import { useRoute } from "../shell/useRoute";
+import { Absent } from "./Absent";
+import { Overview } from "./Overview";
+import { ReplayBar } from "./ReplayBar";
+import { RunHeader } from "./RunHeader";
+import { select } from "./select";
+import { useReplay } from "./useReplay";
+import "./run.css";
+
+const VIEWS = { "": "Map", outline: "Outline", timeline: "Timeline", agents: "Agents" };
+
+export function RunPage({ id }: { id: string }) {
+  const { run, steps, whole, deleted, offline } = useRun(id);
+  const name = run?.name || id.slice(0, 8);
+  return (
+    <Frame title={name} place={name} offline={offline}>
+      {run ? <Loaded run={run} rows={steps} /> : whole && <Absent id={id} deleted={deleted} />}
+    </Frame>
+  );
+}
+
+function Loaded({ run, rows }: { run: Run; rows: ReadonlyMap<string, StepRow> }) {
+  const { params } = useRoute();
+  const view = params.view && Object.hasOwn(VIEWS, params.view) ? params.view : "";
+  const all = useMemo(() => withPlaceholders(rows.values()), [rows]);
+  const failures = useMemo(
+    () => all.flatMap((step) => (step.error_origin && step.end) || []),
+    [all],
+  );
+  const replay = useReplay(all);
+  const replaying = replay.time !== null;
+  const tree = useMemo(() => buildTree(replay.steps), [replay.steps]);
+  const present = useNow(run.active_steps > 0, 100);
+  const selected = tree.byId.get(params.step ?? "");
+  const end = Math.max(replay.first + replay.length, run.active_steps ? present : 0);
+
+  return (
+    <Now value={replay.time ?? present}>
+      <main
+        className="run"
+        onKeyDown={(event) => {
+          if (event.key === "Escape") select("");
+        }}
+      >
+        <RunHeader run={run} />
+        <div className="tabs">
+          <nav aria-label="Views">
+            {Object.entries(VIEWS).map(([each, label]) => (
+              <a
+                key={each}
+                href={runHref(run.id, { ...params, view: each })}
+                aria-current={each === view ? "page" : undefined}
+              >
+                {label}
+              </a>
+            ))}
+          </nav>
+          {view !== "agents" && (
+            <button
+              className="button push"
+              aria-pressed={replaying}
+              onClick={() => (replaying ? replay.leave() : replay.play())}
+            >
+              <Play /> Replay
+            </button>
+          )}
+        </div>
+        <div className="panes">
+          <div className="view">
+            {view === "" ? (
+              <MapView
+                tree={tree}
+                selected={selected}
+                content={run.has_content}
+                live={replaying || run.active_steps > 0}
+              />
+            ) : view === "agents" ? (
+              <AgentsView run={run} />
+            ) : (
+              <OutlineView
+                tree={tree}
+                selected={selected}
+                timeline={view === "timeline"}
+                start={replay.first}
+                end={end}
+              />
+            )}
+          </div>
+          {selected ? (
+            <Details
+              key={selected.id}
+              run={run.id}
+              branch={selected}
+              row={rows.get(selected.id)}
+              tree={tree}
+            />
+          ) : (
+            view === "" && <Overview run={run} tree={tree} />
+          )}
+        </div>
+        {replaying && <ReplayBar replay={replay} failures={failures} />}
+      </main>
+    </Now>
+  );
+}

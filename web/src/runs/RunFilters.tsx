@@ -1,0 +1,75 @@
+import { MessagesSquare, X } from "lucide-react";
+import type { Api } from "../api/types";
+import { serverNow } from "../api/useFeed";
+import { useResource } from "../api/useResource";
+import { moment } from "../model/format";
+import { STATUSES } from "../model/kinds";
+import type { Params } from "../model/route";
+import { Choice, SearchField } from "../shell/controls";
+import { setParams, useRoute } from "../shell/useRoute";
+
+const PERIODS = [
+  ["1", "Last hour"],
+  ["24", "Last day"],
+  ["168", "Last week"],
+  ["720", "Last 30 days"],
+] as const;
+
+/** The API's filters for those in the address. */
+export function filtersOf(params: Params, now: number): Params {
+  const { status, name, service, conversation, since, until, last } = params;
+  const start = Number(last) > 0 ? String(now - Number(last) * 3_600_000) : since;
+  const state = status === "failures" ? { failures: "true" } : { status };
+  return { ...state, name, service, conversation, text: params.text?.trim(), since: start, until };
+}
+
+export function RunFilters({ version }: { version: number }) {
+  const { group, conversation, since, until } = useRoute().params;
+  const { names = [], services = [] } =
+    useResource<Api["Filters"]>("filters", version, 3000).data ?? {};
+  const statuses = Object.entries(STATUSES).filter(([status]) => status !== "missing");
+  const same = (values: string[]) => values.filter(Boolean).map((value) => [value, value] as const);
+  const when = (time?: string) =>
+    Math.abs(Number(time)) < 8e15 ? moment(Number(time), serverNow()) : "…";
+  return (
+    <div className="toolbar">
+      <SearchField label="Filter by prompt, name or id" />
+      <Choice
+        param="status"
+        label="Status"
+        options={[
+          ["", "Any status"],
+          ["failures", "With failed steps"],
+          ...statuses.map(([status, { label }]) => [status, label] as const),
+        ]}
+      />
+      <Choice param="name" label="Agent" options={[["", "Any agent"], ...same(names)]} />
+      <Choice param="service" label="Service" options={[["", "Any service"], ...same(services)]} />
+      {since || until ? (
+        <Chip clears={{ since: "", until: "" }}>{`${when(since)} to ${when(until)}`}</Chip>
+      ) : (
+        <Choice param="last" label="Period" options={[["", "Any time"], ...PERIODS]} />
+      )}
+      {conversation && <Chip clears={{ conversation: "" }}>{conversation}</Chip>}
+      <button
+        className="button push"
+        aria-pressed={!!group}
+        onClick={() => setParams({ group: group ? "" : "conversation", after: "" })}
+      >
+        <MessagesSquare /> By conversation
+      </button>
+    </div>
+  );
+}
+
+function Chip({ clears, children }: { clears: Params; children: string }) {
+  return (
+    <button
+      className="button primary chip"
+      title="Remove this filter"
+      onClick={() => setParams({ ...clears, after: "" })}
+    >
+      <span className="clip">{children}</span> <X />
+    </button>
+  );
+}

@@ -1,0 +1,101 @@
+import { CornerDownRight, MessagesSquare } from "lucide-react";
+import type { Api, Run } from "../api/types";
+import { cost, count, duration, moment, plural, total } from "../model/format";
+import { runHref } from "../model/route";
+import { shortError } from "../model/wording";
+import { StatusMark } from "../shell/marks";
+import { useNow } from "../shell/useNow";
+import { costOf, Failures, lengthOf } from "./facts";
+
+export function Heads() {
+  return (
+    <div className="run-row heads" aria-hidden>
+      <span>Status</span>
+      <span>Prompt</span>
+      <span className="measures">
+        {["Steps", "Duration", "Tokens", "Est. cost", "Started"].map((name) => (
+          <span key={name}>{name}</span>
+        ))}
+      </span>
+    </div>
+  );
+}
+
+export function RunRow({ run, resumption = false }: { run: Run; resumption?: boolean }) {
+  const now = useNow(run.status === "active", 100);
+  const tokens = total([run.input_tokens, run.output_tokens]);
+  return (
+    <a className="run-row" href={runHref(run.id)} data-status={run.status}>
+      <span className="state">
+        {run.status === "waiting" && run.resumed_by ? (
+          <span className="status muted">Paused, resumed</span>
+        ) : (
+          <StatusMark status={run.status} />
+        )}
+      </span>
+      <span className="about">
+        <span className="prompt">
+          {resumption && <CornerDownRight className="muted" />}
+          <span className="clip">{resumption ? "Resumed" : run.prompt || run.name || run.id}</span>
+          <Failures run={run} />
+        </span>
+        <span className="clip muted">
+          {[run.prompt && run.name, run.service].filter(Boolean).join(" · ")}
+          {run.status === "failed" && run.error ? (
+            <span className="failure"> · {shortError(run.error)}</span>
+          ) : (
+            run.answer && ` · ${run.answer}`
+          )}
+        </span>
+      </span>
+      <span className="measures">
+        <span>
+          {count(run.steps)}
+          <span className="unit"> steps</span>
+        </span>
+        <span>{duration(lengthOf(run, now))}</span>
+        <span>
+          {tokens !== null && (
+            <>
+              {count(tokens)}
+              <span className="unit"> tokens</span>
+            </>
+          )}
+        </span>
+        <span>{costOf(run)}</span>
+        <span className="muted">{moment(run.start, now)}</span>
+      </span>
+    </a>
+  );
+}
+
+export function Conversation({ conversation }: { conversation: Api["Conversation"] }) {
+  const { id, stories, run_count, input_tokens, output_tokens } = conversation;
+  const tokens = total([input_tokens, output_tokens]);
+  const shown = stories.flatMap((story) => story.runs).length;
+  const facts = [
+    shown < run_count
+      ? `the newest ${shown} of ${plural(run_count, "run")}`
+      : plural(run_count, "run"),
+    tokens !== null && plural(tokens, "token"),
+    cost(conversation.cost),
+  ];
+  return (
+    <li className="conversation">
+      {id !== null && (
+        <h2>
+          <MessagesSquare />
+          <span className="clip">{id}</span>
+          <span className="muted">{facts.filter(Boolean).join(" · ")}</span>
+        </h2>
+      )}
+      {stories.map(({ runs }) => (
+        <div key={runs[0]?.id} className="story">
+          {runs.map((run, place) => (
+            <RunRow key={run.id} run={run} resumption={place > 0} />
+          ))}
+        </div>
+      ))}
+    </li>
+  );
+}

@@ -1,0 +1,109 @@
+import { useContext, useReducer, useState } from "react";
+import type { Api } from "../api/types";
+import { useChanges } from "../api/useFeed";
+import { useResource } from "../api/useResource";
+import { href, query, runHref } from "../model/route";
+import { Command, Problem } from "../shell/controls";
+import { Frame } from "../shell/Frame";
+import { Session } from "../shell/session";
+import { useNow } from "../shell/useNow";
+import { useRoute } from "../shell/useRoute";
+import { filtersOf, RunFilters } from "./RunFilters";
+import { Conversation, Heads, RunRow } from "./RunRows";
+import { UsageChart } from "./UsageChart";
+import "./runs.css";
+
+export function RunsPage() {
+  const { params } = useRoute();
+  const filters = filtersOf(params, useNow(true, 60_000));
+  const [version, changed] = useReducer((times: number) => times + 1, 0);
+  const path =
+    (params.group ? "conversations" : "runs") + query({ ...filters, after: params.after });
+  const { data, error, stale } = useResource<Api["RunList"] | Api["ConversationList"]>(
+    path,
+    version,
+  );
+  const usage = useResource<Api["Usage"]>(`usage${query(filters)}`, version, 2000).data;
+  // The feed goes on from the first answer, and from then on keeps its own place.
+  const [cursor, setCursor] = useState<string>();
+  if (data && cursor === undefined) setCursor(data.cursor);
+  const offline = useChanges(cursor, changed);
+
+  const items = !data
+    ? []
+    : "runs" in data
+      ? data.runs.map((run) => (
+          <li key={run.id}>
+            <RunRow run={run} />
+          </li>
+        ))
+      : data.conversations.map((each) => (
+          <Conversation key={each.stories[0]?.runs[0]?.id} conversation={each} />
+        ));
+  const empty = data && !stale && !items.length;
+  return (
+    <Frame title="Runs" offline={offline}>
+      {empty && !query(filters) && !params.after ? (
+        <Welcome />
+      ) : (
+        <main className="runs">
+          <h1 className="unseen">Runs</h1>
+          {(data ?? error) && <RunFilters version={version} />}
+          <Problem>{offline ? "" : error}</Problem>
+          {items.length > 0 && usage && <UsageChart usage={usage} />}
+          {items.length > 0 && (
+            <div className="panel list">
+              <Heads />
+              <ol>{items}</ol>
+            </div>
+          )}
+          {empty && <NoMatch text={filters.text ?? ""} />}
+          <nav className="toolbar" aria-label="Pages">
+            {params.after && (
+              <a className="button" href={href("/", { ...params, after: "" })}>
+                Newest runs
+              </a>
+            )}
+            {data?.next && (
+              <a className="button push" href={href("/", { ...params, after: data.next })}>
+                Older runs
+              </a>
+            )}
+          </nav>
+        </main>
+      )}
+    </Frame>
+  );
+}
+
+function NoMatch({ text }: { text: string }) {
+  const backend = useContext(Session)?.backend;
+  return (
+    <div className="notice">
+      <p>No run matches these filters.</p>
+      {backend && /^[0-9a-f]{16,32}$/i.test(text) && (
+        <a href={runHref(text)}>Open this id from {backend}</a>
+      )}
+      <a href="#/">All runs</a>
+    </div>
+  );
+}
+
+function Welcome() {
+  const session = useContext(Session);
+  const address = new URL(".", document.baseURI).href.replace(/\/$/, "");
+  const token = session?.needs_token ? " THOUGHTSPAN_VIEWER_TOKEN=…" : "";
+  const viewer =
+    address === "http://127.0.0.1:4380" && !token ? "" : `THOUGHTSPAN_VIEWER=${address}${token} `;
+  return (
+    <main className="notice">
+      <img src="icon.svg" alt="" width={40} height={40} />
+      <h1>No runs yet</h1>
+      <p>Start your agent like this, and each step appears here as it begins.</p>
+      <Command>{`${viewer}thoughtspan run --view -- python agent.py`}</Command>
+      <p>
+        With no agent at hand, try <code>{viewer}thoughtspan demo</code>
+      </p>
+    </main>
+  );
+}

@@ -1,0 +1,19 @@
+/** How the list and a run's own page say the same things. */
+import type { Run } from "../api/types";
+import { cost, count } from "../model/format";
+
+export const lengthOf = (run: Run, now: number) =>
+  run.status === "active" ? Math.max(now - run.start, run.duration) : run.duration;
+
+/** Calls with no known price are left out, so then it is a lower bound. */
+export const costOf = (run: Run) =>
+  `${run.cost !== null && run.unpriced_calls ? "≥ " : ""}${cost(run.cost)}`;
+
+export function Failures({ run }: { run: Run }) {
+  if (!run.failed_steps) return null;
+  return (
+    <span className="tag failure">
+      {count(run.failed_steps)} {run.status === "completed" ? "recovered" : "failed"}
+    </span>
+  );
+}

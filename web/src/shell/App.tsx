@@ -1,0 +1,69 @@
+import { Component, useEffect, useState, type ReactNode } from "react";
+import { doubts, messageOf } from "../api/request";
+import type { Api } from "../api/types";
+import { useResource } from "../api/useResource";
+import { RunPage } from "../run/RunPage";
+import { RunsPage } from "../runs/RunsPage";
+import { Problem } from "./controls";
+import { Frame } from "./Frame";
+import { Session } from "./session";
+import { SignIn } from "./SignIn";
+import { useRoute } from "./useRoute";
+
+export function App() {
+  const { path } = useRoute();
+  const [doubted, setDoubted] = useState(0);
+  const session = useResource<Api["Session"]>("session", doubted).data;
+  useEffect(() => {
+    const doubt = () => setDoubted((times) => times + 1);
+    doubts.addEventListener("session", doubt);
+    return () => doubts.removeEventListener("session", doubt);
+  }, []);
+  const locked = session?.needs_token && session.role !== "read" && session.role !== "operate";
+  return (
+    <Session value={session}>
+      <Boundary key={path}>{locked ? <SignIn /> : <View path={path} />}</Boundary>
+    </Session>
+  );
+}
+
+function View({ path }: { path: string }) {
+  if (path === "/" || path === "/runs") return <RunsPage />;
+  const id = /^\/runs\/([0-9a-f]{16,32})$/i.exec(path)?.[1];
+  // Jaeger leaves out an id's leading zeros.
+  if (id) return <RunPage id={id.toLowerCase().padStart(32, "0")} />;
+  return (
+    <Trouble title="There is no such page">
+      <p>A run's address ends with its trace id, which has 32 hex digits.</p>
+    </Trouble>
+  );
+}
+
+function Trouble({ title, children }: { title: string; children: ReactNode }) {
+  return (
+    <Frame title={title}>
+      <main className="notice">
+        <h1>{title}</h1>
+        {children}
+        <a href="#/">All runs</a>
+      </main>
+    </Frame>
+  );
+}
+
+class Boundary extends Component<{ children: ReactNode }, { error?: string }> {
+  state: { error?: string } = {};
+
+  static getDerivedStateFromError(error: unknown) {
+    return { error: messageOf(error) };
+  }
+
+  render() {
+    if (this.state.error === undefined) return this.props.children;
+    return (
+      <Trouble title="This view could not be drawn">
+        <Problem>{this.state.error}</Problem>
+      </Trouble>
+    );
+  }
+}

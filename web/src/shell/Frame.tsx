@@ -1,0 +1,65 @@
+import { LogOut, Monitor, Moon, Sun, WifiOff } from "lucide-react";
+import { useContext, useEffect, useLayoutEffect, type ReactNode } from "react";
+import { doubtSession, request } from "../api/request";
+import { IconButton } from "./controls";
+import { Session } from "./session";
+import { useStored } from "./useStored";
+import "./shell.css";
+
+interface Props {
+  title: string;
+  /** Where the user is, after the link to the runs. */
+  place?: string;
+  offline?: boolean;
+  children: ReactNode;
+}
+
+export function Frame({ title, place, offline, children }: Props) {
+  const session = useContext(Session);
+  useEffect(() => {
+    document.title = `${title} · thoughtspan`;
+  }, [title]);
+  return (
+    <>
+      <header className="bar">
+        <a className="brand" href="#/">
+          <img src="icon.svg" alt="" width={20} height={20} />
+          thoughtspan
+        </a>
+        {place && (
+          <nav aria-label="Place" className="clip muted">
+            <a href="#/">Runs</a> / {place}
+          </nav>
+        )}
+        <span className="push" role="status">
+          {offline && (
+            <span className="tag warning offline">
+              <WifiOff /> Reconnecting
+            </span>
+          )}
+        </span>
+        <Theme />
+        {session?.needs_token && session.role && (
+          <IconButton
+            Icon={LogOut}
+            label="Sign out"
+            onClick={() => void request("session", "DELETE").then(doubtSession)}
+          />
+        )}
+      </header>
+      {children}
+    </>
+  );
+}
+
+function Theme() {
+  const [theme, setTheme] = useStored("theme");
+  useLayoutEffect(() => {
+    document.documentElement.dataset.theme = theme;
+  }, [theme]);
+  const [Icon, next] =
+    theme === "light" ? [Sun, "dark"] : theme === "dark" ? [Moon, ""] : [Monitor, "light"];
+  return (
+    <IconButton Icon={Icon} label={`Theme: ${theme || "system"}`} onClick={() => setTheme(next)} />
+  );
+}

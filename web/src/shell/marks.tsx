@@ -1,0 +1,39 @@
+/** The small signs that all views share. */
+import { createContext, useContext } from "react";
+import type { Status, Step, ThoughtType } from "../api/types";
+import { duration } from "../model/format";
+import { STATUSES, TYPES } from "../model/kinds";
+import { elapsed } from "../model/tree";
+
+/** The time that running steps are measured to: the present, or a replay's. */
+export const Now = createContext(0);
+
+export function TypeIcon({ type }: { type: ThoughtType }) {
+  const { Icon, colour, label } = TYPES[type];
+  return (
+    <span className="type-icon" style={{ color: colour }} title={label}>
+      <Icon />
+    </span>
+  );
+}
+
+export function StatusMark({ status, quiet = false }: { status: Status; quiet?: boolean }) {
+  const { Icon, colour, label } = STATUSES[status];
+  return (
+    <span className={`status ${status}`} style={{ color: colour }} title={label}>
+      <Icon />
+      <span className={quiet ? "unseen" : undefined}>{label}</span>
+    </span>
+  );
+}
+
+export function Elapsed({ step }: { step: Step }) {
+  return step.status === "active" ? <Ticking step={step} /> : written(elapsed(step, 0));
+}
+
+// Apart, so that a tick redraws only the steps that run.
+function Ticking({ step }: { step: Step }) {
+  return written(elapsed(step, useContext(Now)));
+}
+
+const written = (ms: number | null) => (ms === null ? "" : duration(ms));
