@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.reading.spans import TRACE, otlp, sid, span, trip
 from thoughtspan._model.run import Link
-from thoughtspan._reading.otlp import from_json, parse
+from thoughtspan._reading.otlp import parse
 from thoughtspan._reading.protobuf import MAX_NESTING, SourceError
 
 DOCUMENT = json.dumps(otlp(trip()), indent=1, ensure_ascii=False)

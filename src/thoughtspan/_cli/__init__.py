@@ -5,11 +5,18 @@ import os
 import sys
 from collections.abc import Sequence
 
-from thoughtspan._cli import demo, doctor, run, show
+from thoughtspan._cli import demo, doctor, run, serve, show, token
 from thoughtspan._cli.errors import CommandError
 from thoughtspan._model import VERSION
 
-_COMMANDS = {"demo": demo, "run": run, "show": show, "doctor": doctor}
+_COMMANDS = {
+    "demo": demo,
+    "run": run,
+    "serve": serve,
+    "show": show,
+    "doctor": doctor,
+    "token": token,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -38,7 +38,7 @@ _LOOK = {
     ThoughtType.MEMORY: ("cyan", "memory"),
     ThoughtType.ERROR: ("red", "error"),
 }
-_STATUS_STYLE = {Status.COMPLETED: "green", Status.FAILED: "bold red"}
+_STATUS_STYLE: dict[str, str] = {Status.COMPLETED: "green", Status.FAILED: "bold red"}
 # Terminal controls, the marks that reorder text, and surrogates, which cannot be written.
 _UNSAFE = re.compile(r"[\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 

@@ -15,17 +15,20 @@ from urllib.parse import urlsplit
 from thoughtspan._cli.errors import CommandError, require_extra
 from thoughtspan._model.settings import VIEWER_PORT, Settings
 
+VIEWER_MODULES = ("fastapi", "uvicorn", "websockets", "platformdirs")
 _HOST = "127.0.0.1"
 _STOP_SECONDS = 10
 _SERVE = f"import sys, {__name__} as viewing; sys.exit(viewing._serve_while_wanted())"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--port", type=_port, help=f"the viewer's port (default: {VIEWER_PORT})")
+    parser.add_argument(
+        "--port", type=port_number, help=f"the viewer's port (default: {VIEWER_PORT})"
+    )
     parser.add_argument("--db", metavar="FILE", help="start a viewer that stores runs in this file")
 
 
-def _port(text: str) -> int:
+def port_number(text: str) -> int:
     if not text.isdecimal() or int(text) > 65535:
         raise argparse.ArgumentTypeError("use a number from 1 to 65535, or 0 for a free port")
     return int(text)
@@ -72,7 +75,7 @@ def opened(args: argparse.Namespace, chosen: Settings) -> Iterator[Viewer]:
     if running is not None:
         yield running
         return
-    require_extra("viewer", "fastapi", "uvicorn")
+    require_extra("viewer", *VIEWER_MODULES)
     with _started(port, args.db) as viewer:
         yield viewer
 

@@ -28,20 +28,50 @@ def is_recorded(step: Step) -> bool:
     return any(name in step.attributes for name in ATTRIBUTES)
 
 
+def is_model_call(step: Step) -> bool:
+    return step.operation in (Operation.CHAT, Operation.TEXT_COMPLETION, "generate_content")
+
+
+def _is_lookup(step: Step) -> bool:
+    return step.operation == Operation.RETRIEVAL or step.type is ThoughtType.MEMORY
+
+
 def describe(step: Step) -> str:
     """What the step itself was about: the request, the choice, the arguments or the query."""
+    if step.type is ThoughtType.HANDOFF and (passed := handoff(step)):
+        return passed
+    if step.type is ThoughtType.INITIAL_PROMPT or step.operation == Operation.TOOL:
+        return asked(step)
+    if _is_lookup(step):
+        return " → ".join(filter(None, [asked(step), gave(step)]))
+    return gave(step)
+
+
+def asked(step: Step) -> str:
+    """What went in: the handoff, request, arguments or query. A model's prompt is not."""
     if step.type is ThoughtType.HANDOFF and (passed := handoff(step)):
         return passed
     if step.type is ThoughtType.INITIAL_PROMPT:
         return _said(step, names.INPUT_MESSAGES, "user") or _value(step, names.INPUT)
     if step.operation == Operation.TOOL:
         return _arguments(load(step.attributes.get(names.TOOL_ARGUMENTS)))
-    if step.operation == Operation.RETRIEVAL:
+    if _is_lookup(step):
+        return step.text(names.RETRIEVAL_QUERY) or step.text(names.MEMORY_QUERY)
+    return _value(step, names.INPUT)
+
+
+def gave(step: Step) -> str:
+    """What came back: the result, what was found, or the reply with the calls that it asks for."""
+    if step.operation == Operation.TOOL:
+        return result(step)
+    if _is_lookup(step):
         documents = objects(load(step.attributes.get(names.RETRIEVAL_DOCUMENTS)))
-        found = ", ".join(map(_document, documents)) or _value(step, names.RETRIEVAL_DOCUMENTS)
-        return _lookup(step.text(names.RETRIEVAL_QUERY), found)
-    if step.type is ThoughtType.MEMORY:
-        return _lookup(step.text(names.MEMORY_QUERY), _value(step, names.MEMORY_RECORDS))
+        found = (
+            ", ".join(map(_document, documents))
+            or _value(step, names.RETRIEVAL_DOCUMENTS)
+            or _value(step, names.MEMORY_RECORDS)
+        )
+        return "nothing" if found == "[]" else found
     calls = ", ".join(
         f"{plain(call.get('name'))}({_arguments(load(call.get('arguments')))})"
         for call in _parts(step, names.OUTPUT_MESSAGES, "tool_call")
@@ -153,7 +183,3 @@ def _document(document: dict[str, Any]) -> str:
     facts = {"version": document.get("version"), "score": score}
     known = ", ".join(f"{key} {plain(fact)}" for key, fact in facts.items() if fact is not None)
     return (name or _json(plain(document.get("content"))[:40])) + (f" ({known})" if known else "")
-
-
-def _lookup(query: str, found: str) -> str:
-    return " → ".join(filter(None, [query, "nothing" if found == "[]" else found]))

@@ -1,16 +1,19 @@
-"""Gets the spans of a SOURCE: a file, standard input, or a trace in Jaeger."""
+"""Gets spans from a file, standard input, Jaeger or Tempo."""
 
 import re
 import sys
+from dataclasses import dataclass
 from http.client import HTTPException
-from typing import IO
+from typing import IO, Literal
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
-from urllib.request import urlopen
+from urllib.request import HTTPRedirectHandler, Request, build_opener
+
+from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from thoughtspan._model.run import Span
-from thoughtspan._reading.otlp import parse
-from thoughtspan._reading.protobuf import SourceError
+from thoughtspan._reading.otlp import from_json, parse
+from thoughtspan._reading.protobuf import SourceError, from_bytes
 
 MAX_BYTES = 256 * 1024 * 1024
 TIMEOUT_SECONDS = 30
@@ -18,11 +21,42 @@ _TRACE_PATH = re.compile(r"(.*?)/(?:trace|api/traces|api/v3/traces)/([0-9a-f]{1,
 _LOG_IN = "to log in, fetch /api/v3/traces/ID yourself and pipe it to `thoughtspan show -`"
 
 
+class NoSuchTrace(SourceError):
+    pass
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    def redirect_request(self, *_: object, **__: object) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class Backend:
+    """A trace store at a fixed address. No other is asked, even if this one redirects."""
+
+    kind: Literal["Jaeger", "Tempo"]
+    address: str
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"https?://[^/?#@\s]+(/[^?#\s]*)?", self.address, re.I):
+            port = 16686 if self.kind == "Jaeger" else 3200
+            raise SourceError(
+                f"give {self.kind}'s address as http://HOST:{port}, with no password, ? or #"
+            )
+
+    def fetch(self, trace_id: str) -> TracesData:
+        base = self.address.rstrip("/")
+        if self.kind == "Jaeger":
+            return from_json(_download(f"{base}/api/v3/traces/{trace_id}", "Jaeger", _NoRedirects))
+        # Tempo's JSON is not OTLP's, but its protobuf is.
+        return from_bytes(_download(f"{base}/api/traces/{trace_id}", "Tempo", _NoRedirects))
+
+
 def read(source: str) -> list[Span]:
     """Raises SourceError, whose message starts with what could not be read."""
     url = _api_url(source) if re.match(r"https?://", source, re.I) else None
     try:
-        return parse(_download(url) if url else _read_file(source))
+        return parse(_download(url, "Jaeger") if url else _read_file(source))
     except SourceError as error:
         label = "standard input" if source == "-" else url or source
         raise SourceError(f"{label}: {error}") from None
@@ -59,31 +93,35 @@ def _api_url(source: str) -> str:
     return f"{url.scheme}://{url.netloc}{match[1]}/api/v3/traces/{match[2].lower():0>32}"
 
 
-def _download(url: str) -> bytes:
+def _download(url: str, kind: str, *handlers: type[HTTPRedirectHandler]) -> bytes:
+    accept = "application/json" if kind == "Jaeger" else "application/protobuf"
+    log_in = _LOG_IN if kind == "Jaeger" else "to log in, put a proxy in front that does"
     try:
-        with urlopen(url, timeout=TIMEOUT_SECONDS) as response:
-            kind = response.headers.get_content_type()
-            if kind == "text/html":  # The UI answers every path it does not know with its page.
+        request = Request(url, headers={"Accept": accept})
+        with build_opener(*handlers).open(request, timeout=TIMEOUT_SECONDS) as response:
+            # Jaeger's UI answers every path it does not know with its page.
+            if response.headers.get_content_type() == "text/html":
                 raise SourceError(
-                    f"a web page answered, not Jaeger's API; check the base path, or {_LOG_IN}"
+                    f"a web page answered, not {kind}'s API; check the base path, or {log_in}"
                 )
             return _bounded(response)
     except HTTPError as error:
         with error:
-            raise SourceError(_refusal(error)) from None
+            raise _refusal(error.code, kind, log_in) from None
     except (OSError, HTTPException, ValueError) as error:
         reason = getattr(error, "reason", error)
         # A protocol error quotes whatever the other side sent.
         shown = f"{reason!r:.200}" if isinstance(reason, HTTPException) else reason
-        raise SourceError(f"cannot reach Jaeger: {shown}") from None
+        raise SourceError(f"cannot reach {kind}: {shown}") from None
 
 
-def _refusal(error: HTTPError) -> str:
-    if error.code in (401, 403):
-        return f"the server answered HTTP {error.code}; {_LOG_IN}"
-    if error.code == 404:
-        return (
-            "Jaeger has no such trace (HTTP 404). It may have expired or not have arrived yet, "
-            "or this is not the address of Jaeger's UI"
+def _refusal(status: int, kind: str, log_in: str) -> SourceError:
+    if status in (401, 403):
+        return SourceError(f"the server answered HTTP {status}; {log_in}")
+    if status == 404:
+        place = "Jaeger's UI" if kind == "Jaeger" else "Tempo's HTTP API"
+        return NoSuchTrace(
+            f"{kind} has no such trace (HTTP 404). It may have expired or not have arrived yet, "
+            f"or this is not the address of {place}"
         )
-    return f"the server answered HTTP {error.code}"
+    return SourceError(f"the server answered HTTP {status}")

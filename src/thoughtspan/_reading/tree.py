@@ -83,6 +83,9 @@ class Tree:
     def __len__(self) -> int:
         return len(self._nodes)
 
+    def __contains__(self, span_id: str) -> bool:
+        return span_id in self._nodes
+
     def add(self, spans: Iterable[Span]) -> list[Step]:
         """Each replaces the span with its id. Returns the steps that may now read otherwise."""
         new = {span.id: span for span in spans}

@@ -101,8 +101,8 @@ class Usage(TypedDict):
 
 class StepFacts(TypedDict):
     """What a step's own span says. One short line each: `asked` is the request, arguments,
-    query or handoff, `thought` a model's stated reasoning, and `gave` what came back. They are empty with
-    content off."""
+    query or handoff, `thought` a model's stated reasoning, and `gave` what came back. With
+    content off they are empty, but for a handoff."""
 
     id: str
     name: str
@@ -142,15 +142,6 @@ class StepRow(StepFacts, StepPlace):
     """`parent` is the nearest step above. `awaits` names a parent that has not arrived. `end` and
     `self_time` are null until the step ends. Tokens and cost are the step's own, each call counted
     once, so that any steps can be added up. `causes` may name steps that have not arrived."""
-
-
-class RunSteps(TypedDict):
-    """The steps are in start order. Pass `cursor` to the feed for what changes."""
-
-    run: RunSummary
-    steps: list[StepRow]
-    cursor: str
-    now: float
 
 
 class Change(TypedDict):

@@ -1,0 +1,58 @@
+"""Create, list and revoke the viewer's access tokens."""
+
+import argparse
+import re
+from datetime import UTC, datetime
+
+from thoughtspan._cli.errors import CommandError, require_extra
+from thoughtspan._cli.serve import add_db
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    create = actions.add_parser("create", help="print a new token, which is not shown again")
+    create.add_argument("name", metavar="NAME", type=_name, help="whose it is")
+    create.add_argument(
+        "--role",
+        required=True,
+        choices=("ingest", "read", "operate"),
+        help="send spans; look at runs; or both, and delete runs",
+    )
+    listing = actions.add_parser("list", help="names and roles")
+    revoke = actions.add_parser("revoke", help="at once, in a running viewer too")
+    revoke.add_argument("name", metavar="NAME", type=_name)
+    for action in (create, listing, revoke):
+        add_db(action)
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[\w.@-]{1,64}", text):
+        raise argparse.ArgumentTypeError("use 1 to 64 letters, digits or any of . _ @ -")
+    return text
+
+
+def execute(args: argparse.Namespace) -> int:
+    require_extra("viewer", "platformdirs")
+    from thoughtspan._viewer.store import tokens
+    from thoughtspan._viewer.store.database import Database, StoreError
+
+    try:
+        with Database(args.db, create=args.action == "create").writing() as db:
+            if args.action == "create":
+                if (secret := tokens.create(db, args.name, args.role)) is None:
+                    raise CommandError(f"there is a token named {args.name} already")
+                lines = [secret]
+            elif args.action == "revoke":
+                if not tokens.revoke(db, args.name):
+                    raise CommandError(f"there is no token named {args.name}")
+                lines = []
+            else:
+                lines = [
+                    f"{name}\t{role}\t{datetime.fromtimestamp(created, UTC):%Y-%m-%d}"
+                    for name, role, created in tokens.every(db)
+                ]
+    except StoreError as error:
+        raise CommandError(str(error)) from None
+    for line in lines:  # Only now, since a token is of no use until it is committed.
+        print(line)
+    return 0

@@ -1,0 +1,104 @@
+"""Rebuilds all that a model call read from its run's numbered messages; see docs/spans.md."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, count, islice
+from typing import Any
+
+from thoughtspan._model import names
+from thoughtspan._model.run import Step
+from thoughtspan._reading import content
+
+MAX_MESSAGES = 100_000
+_RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
+
+Message = dict[str, Any]
+
+
+class Prompt:
+    def __init__(self, numbers: list[int], *, has_start: bool) -> None:
+        self._numbers, self._has_start = numbers, has_start
+        self.known: dict[int, Message] = {}
+        # A message that holds only the text added to an earlier one, and that one's number.
+        self.continues: dict[int, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    @property
+    def is_whole(self) -> bool:
+        needed = set(self._numbers)
+        pending = list(needed)
+        while pending:
+            if (earlier := self.continues.get(pending.pop())) is not None and earlier not in needed:
+                needed.add(earlier)
+                pending.append(earlier)
+        return self._has_start and needed <= self.known.keys()
+
+    def messages(self, start: int = 0, stop: int | None = None) -> list[Message | None]:
+        """None stands for a message that no span has."""
+        return [self._message(number) for number in self._numbers[start:stop]]
+
+    def _message(self, number: int) -> Message | None:
+        if number not in self.continues:
+            return self.known.get(number)
+        pieces = [number]
+        while pieces[-1] in self.continues:
+            pieces.append(self.continues[pieces[-1]])
+        text = "".join(
+            content.plain(part.get("content"))
+            for piece in reversed(pieces)
+            for part in content.objects(self.known.get(piece, {}).get("parts"))
+        )
+        return {**self.known[number], "parts": [{"type": "text", "content": text}]}
+
+
+def rebuild(call: Step) -> Prompt:
+    """`call` is a step of a built run. Without numbers, its prompt is what its own span has."""
+    if not (stated := call.text(names.HISTORY_PROMPT)):
+        own = _messages(call, names.INPUT_MESSAGES)
+        prompt = Prompt(list(range(len(own))), has_start=bool(own))
+        prompt.known.update(enumerate(own))
+        return prompt
+    numbers = list(islice(_numbers(stated), MAX_MESSAGES))
+    prompt = Prompt(numbers, has_start=not stated.startswith("…") and len(numbers) < MAX_MESSAGES)
+    for step in _sharing_numbers(call):
+        if not step.text(names.HISTORY_PROMPT):
+            continue
+        messages = _messages(step, names.INPUT_MESSAGES)
+        read = list(zip(_numbers(step.text(names.HISTORY_INPUT)), messages, strict=False))
+        earlier = step.count(names.HISTORY_CONTINUES)
+        if read and earlier is not None and earlier != read[-1][0]:
+            number, added = read.pop()
+            # Only ever backwards, so that a forged span cannot make a cycle.
+            if number not in prompt.known and earlier < number:
+                prompt.known[number], prompt.continues[number] = added, earlier
+        if (first := step.count(names.HISTORY_OUTPUT)) is not None:
+            read += zip(count(first), _messages(step, names.OUTPUT_MESSAGES)[:1], strict=False)
+        for number, message in read:
+            prompt.known.setdefault(number, message)
+    return prompt
+
+
+def _messages(step: Step, name: str) -> list[Message]:
+    return content.objects(content.load(step.attributes.get(name)))
+
+
+def _numbers(text: str) -> Iterator[int]:
+    found = (_RANGE.fullmatch(each) for each in text.split(","))
+    return chain.from_iterable(range(int(m[1]), int(m[2] or m[1]) + 1) for m in found if m)
+
+
+def _sharing_numbers(call: Step) -> list[Step]:
+    """The steps under the same outermost one. Each service in a trace has its own, with index 0."""
+
+    def is_outermost(step: Step) -> bool:
+        return step.count(names.INDEX) == 0
+
+    top = call
+    while top.parent and not is_outermost(top):
+        top = top.parent
+    steps = [top]
+    for step in steps:
+        steps += (child for child in step.children if not is_outermost(child))
+    return sorted(steps, key=lambda step: step.order)

@@ -1,0 +1,153 @@
+"""Who may ask what: the Host and Origin checks, tokens and roles, and the browser's session."""
+
+import contextlib
+import ipaddress
+from typing import Any
+from urllib.parse import urlsplit
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.requests import HTTPConnection
+from fastapi.responses import JSONResponse
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from thoughtspan._model import VERSION
+from thoughtspan._viewer.context import Context, Shared
+from thoughtspan._viewer.shapes import Login, Role, Session
+from thoughtspan._viewer.store import tokens
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+        "font-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
+        "frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+}
+
+router = APIRouter(prefix="/api/session", tags=["Access"])
+
+
+def is_loopback(host: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host.lower().rstrip(".").rpartition(".")[2] == "localhost"
+
+
+class Guard:
+    """Keeps other sites' pages out, and sets the headers that confine our own."""
+
+    def __init__(self, app: ASGIApp, *, any_host: bool) -> None:
+        self._app, self._any_host = app, any_host
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                # The page's files keep their names from release to release.
+                headers["Cache-Control"] = "no-cache" if "etag" in headers else "no-store"
+            await send(message)
+
+        app = self._app
+        if scope["type"] != "lifespan" and (reason := self._refusal(Headers(scope=scope))):
+            if scope["type"] == "websocket":
+                return await send({"type": "websocket.close", "code": 1008})
+            app = JSONResponse({"detail": reason}, 403)
+        return await app(scope, receive, send_with_headers)
+
+    def _refusal(self, headers: Headers) -> str | None:
+        host, origin = headers.get("host", "").lower(), headers.get("origin")
+        try:
+            # A site can point its own name at 127.0.0.1. It has no token, where one is needed.
+            if not self._any_host and not is_loopback(urlsplit(f"//{host}").hostname or ""):
+                return "The Host must be localhost or a loopback address, unless tokens are on."
+            if origin is not None and (not host or urlsplit(origin.lower()).netloc != host):
+                return "The Origin is not the Host. Behind a proxy, pass the Host header on."
+        except ValueError:
+            return "The Host or Origin header is malformed."
+        return None
+
+
+def _cookie(context: Context) -> str:
+    """Cookies ignore the port, so two viewers on one machine need two names."""
+    return f"thoughtspan_{context.database.id}"
+
+
+def _token(connection: HTTPConnection, context: Context) -> tokens.Token | None:
+    scheme, _, secret = connection.headers.get("authorization", "").partition(" ")
+    with context.database.reading() as db:
+        if scheme.lower() == "bearer":
+            return tokens.find(db, secret.strip())
+        return tokens.find_session(db, connection.cookies.get(_cookie(context), ""))
+
+
+def _unknown(detail: str) -> HTTPException:
+    return HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+def check(connection: HTTPConnection, context: Context, role: Role) -> None:
+    """`operate` may do everything."""
+    if not context.needs_token:
+        return
+    if (token := _token(connection, context)) is None:
+        raise _unknown(f"This needs a valid token with the role {role}, as Authorization: Bearer.")
+    if token.role not in (role, "operate"):
+        raise HTTPException(403, f"This needs the role {role}, and the token has {token.role}.")
+
+
+def needs(role: Role) -> Any:
+    def dependency(connection: HTTPConnection, context: Shared) -> None:
+        check(connection, context, role)
+
+    return Depends(dependency)
+
+
+def _session(context: Context, token: tokens.Token | None) -> Session:
+    return {
+        "needs_token": context.needs_token,
+        "role": (token.role if token else None) if context.needs_token else "operate",
+        "name": token.name if token else None,
+        "backend": context.backend.kind if context.backend else None,
+        "version": VERSION,
+    }
+
+
+@router.get("")
+def get_session(request: Request, context: Shared) -> Session:
+    """Who you are to this viewer."""
+    return _session(context, _token(request, context) if context.needs_token else None)
+
+
+@router.post("")
+def log_in(login: Login, request: Request, response: Response, context: Shared) -> Session:
+    """Trades a token for a cookie, since a browser's WebSocket can send no other header."""
+    with context.database.reading() as db:
+        token = tokens.find(db, login["token"])
+    if token is None:
+        raise _unknown("This token is unknown, or was revoked.")
+    if token.role == "ingest":
+        raise HTTPException(403, "This token may only send spans; use one that may read.")
+    with context.database.writing() as db:
+        secret = tokens.open_session(db, token)
+    response.set_cookie(
+        _cookie(context),
+        secret,
+        max_age=tokens.SESSION_SECONDS,
+        httponly=True,
+        samesite="strict",
+        # Behind a proxy that ends TLS, only the browser knows.
+        secure=request.headers.get("origin", request.url.scheme).startswith("https"),
+    )
+    return _session(context, token)
+
+
+@router.delete("", status_code=204)
+def log_out(request: Request, response: Response, context: Shared) -> None:
+    if secret := request.cookies.get(_cookie(context)):
+        with context.database.writing() as db:
+            tokens.close_session(db, secret)
+    response.delete_cookie(_cookie(context))

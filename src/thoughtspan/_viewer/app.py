@@ -1,0 +1,74 @@
+"""Puts the routes, the guard and the page together."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from thoughtspan._model import VERSION
+from thoughtspan._viewer import access, api, feed, receiver, shapes
+from thoughtspan._viewer.context import Context
+from thoughtspan._viewer.store.database import StoreError
+
+
+def routes() -> FastAPI:
+    """Enough to describe the API; it has no store yet."""
+    app = FastAPI(
+        title="thoughtspan viewer",
+        version=VERSION,
+        description=shapes.__doc__ or "",
+        docs_url=None,
+        redoc_url=None,
+        responses={"4XX": {"model": shapes.Problem, "description": "Refused"}},
+        generate_unique_id_function=lambda route: route.name,
+        lifespan=lambda app: app.state.context.running(),
+        # A viewer that traced itself could be sent its own spans, without end.
+        telemetry={"auto_configure": False, "exclude": lambda _: True},
+        exception_handlers={
+            HTTPException: _refused,
+            RequestValidationError: _invalid,
+            StoreError: _unavailable,
+        },
+    )
+    for module in (api, feed, receiver, access):
+        app.include_router(module.router)
+
+    @app.get("/healthz", tags=["Access"])
+    async def get_health() -> shapes.Health:
+        """Needs no token."""
+        return {"service": "thoughtspan", "status": "ok", "version": VERSION}
+
+    return app
+
+
+def create(context: Context) -> FastAPI:
+    app = routes()
+    app.state.context = context
+    app.add_middleware(access.Guard, any_host=context.needs_token)
+    app.frontend("/", directory=Path(__file__).with_name("static"), fallback=None)
+    return app
+
+
+def _problem(
+    request: Request, status: int, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    if request.url.path.startswith("/v1/"):
+        return receiver.refusal(request, status, detail, headers)
+    return JSONResponse({"detail": detail}, status, headers)
+
+
+async def _refused(request: Request, error: HTTPException) -> Response:
+    return _problem(request, error.status_code, error.detail, error.headers)
+
+
+async def _invalid(request: Request, error: RequestValidationError) -> Response:
+    """In one sentence, and without the input, which may be a token."""
+    causes = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+    return _problem(request, 422, "; ".join(causes))
+
+
+async def _unavailable(request: Request, error: StoreError) -> Response:
+    return _problem(request, 503, str(error), {"Retry-After": "5"})

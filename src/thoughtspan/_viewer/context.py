@@ -1,0 +1,95 @@
+"""What all routes share: the store, its one writing thread, and word of each change."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Response
+from fastapi.requests import HTTPConnection
+
+from thoughtspan._reading.sources import Backend
+from thoughtspan._viewer.store.database import Database, StoreError
+from thoughtspan._viewer.store.rows import dumps
+from thoughtspan._viewer.store.writer import Writer
+
+log = logging.getLogger("thoughtspan.viewer")
+_T = TypeVar("_T")
+_UPKEEP_SECONDS = 1
+_COMPLAIN_SECONDS = 60
+
+
+class Context:
+    def __init__(self, database: Database, backend: Backend | None, *, needs_token: bool) -> None:
+        self.database, self.backend, self.needs_token = database, backend, needs_token
+        self.writer = Writer(database)
+        self.changed = asyncio.Event()  # Set once, and replaced.
+        self.closing = False
+        self.waiting_bytes = 0
+        self._thread = ThreadPoolExecutor(1, "thoughtspan-store")
+        self._quiet_until = 0.0
+
+    async def write(self, work: Callable[[Writer], _T]) -> _T:
+        try:
+            return await asyncio.wrap_future(self._thread.submit(work, self.writer))
+        except StoreError as error:
+            self._complain(error)
+            raise
+        finally:
+            self.wake()
+
+    def wake(self) -> None:
+        changed, self.changed = self.changed, asyncio.Event()
+        changed.set()
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        await self._lapse()  # Or a run that died while we were away would first show as active.
+        upkeep = [asyncio.create_task(self._repeat(job)) for job in (self._lapse, self._trim)]
+        try:
+            yield
+        finally:
+            for task in upkeep:
+                task.cancel()
+            self._thread.submit(self.writer.close)
+            self._thread.shutdown()
+
+    async def _repeat(self, job: Callable[[], Any]) -> None:
+        """It also wakes the feeds, which so learn of what another process wrote."""
+        while True:
+            await asyncio.sleep(_UPKEEP_SECONDS)
+            try:
+                await job()
+            except Exception as error:
+                self._complain(error)
+
+    async def _lapse(self) -> None:
+        # Taken now, so that a renewal that waits behind other writes is not held to be late.
+        now = time.time()
+        with contextlib.suppress(StoreError):
+            await self.write(lambda writer: writer.lapse(now))
+
+    async def _trim(self) -> None:
+        while await self.write(Writer.trim):
+            pass
+
+    def _complain(self, error: Exception) -> None:
+        if time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + _COMPLAIN_SECONDS
+            log.error("thoughtspan: %s", error)
+
+
+async def _context(connection: HTTPConnection) -> Context:
+    context: Context = connection.app.state.context
+    return context
+
+
+Shared = Annotated[Context, Depends(_context)]
+
+
+def answer(value: object) -> Response:
+    """Skips FastAPI's check against the shape, which costs as much again. The tests make it."""
+    return Response(dumps(value), media_type="application/json")

@@ -1,0 +1,197 @@
+"""All that one step's span says, arranged for reading."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from thoughtspan._model import names
+from thoughtspan._model.run import Step
+from thoughtspan._model.vocabulary import Status, ThoughtType
+from thoughtspan._reading import content, prompts
+from thoughtspan._viewer import shapes
+
+MAX_CHARACTERS = 4000
+_MAX_REASONS = 20
+_INPUTS = names.TOOL_ARGUMENTS, names.RETRIEVAL_QUERY, names.MEMORY_QUERY, names.INPUT
+_OUTPUTS = names.TOOL_RESULT, names.MEMORY_RECORDS, names.OUTPUT
+_QUERIES = names.RETRIEVAL_QUERY, names.MEMORY_QUERY
+_FRAME = re.compile(
+    r'^[ |]*File "([^"\n]+)", line ([0-9]{1,9})(?:, in (.+))?$(?:\n[ |]{4,}(?!File ")([^ |\n].*))?',
+    re.MULTILINE,
+)
+_LIBRARY = re.compile(r"[/\\](?:site|dist)-packages[/\\]|[/\\]lib[/\\]python3|^<frozen ")
+
+_Find = Callable[[str], Step | None]
+
+
+class _Writer:
+    """Makes values, and remembers whether it cut one."""
+
+    def __init__(self, *, full: bool) -> None:
+        self._limit = None if full else MAX_CHARACTERS
+        self.cut = False
+
+    def value(self, value: Any) -> shapes.Value:
+        is_json = not isinstance(value, str)
+        try:
+            text = json.dumps(value, indent=2, ensure_ascii=False) if is_json else value
+        except RecursionError:
+            text, is_json = content.plain(value), False
+        shown = text[: self._limit]
+        self.cut |= len(shown) < len(text)
+        return {"text": shown, "json": is_json, "size": len(text), "cut": len(shown) < len(text)}
+
+    def message(self, message: dict[str, Any]) -> shapes.Message:
+        # Other instrumentations write `content` where the conventions have `parts`.
+        parts = content.objects(message.get("parts"))
+        if "parts" not in message and "content" in message:
+            parts = [{"type": "text", "content": message["content"]}]
+        return {
+            "role": content.plain(message.get("role")),
+            "name": _text(message.get("name")),
+            "parts": [self._part(part) for part in parts],
+        }
+
+    def _part(self, part: dict[str, Any]) -> shapes.Part:
+        kind = content.plain(part.get("type"))
+        rest = {key: value for key, value in part.items() if key not in ("type", "id", "name")}
+        value: Any = rest or ""
+        if len(rest) == 1 and rest.keys() & {"content", "arguments", "response", "result"}:
+            [value] = rest.values()
+        return {
+            "type": kind,
+            "name": _text(part.get("name")),
+            "call_id": _text(part.get("id")),
+            "value": self.value(_structured(value) if kind.startswith("tool_") else value),
+        }
+
+    def document(self, document: dict[str, Any]) -> shapes.Document:
+        score, text = document.get("score"), document.get("content")
+        return {
+            "id": _text(document.get("id")),
+            "source": _text(document.get("source")),
+            "version": _text(document.get("version")),
+            "score": score if type(score) in (int, float) and abs(score or 0) < 1e300 else None,
+            "content": None if text is None else self.value(text),
+        }
+
+
+def _text(value: Any) -> str | None:
+    return None if value is None else content.plain(value)
+
+
+def _structured(value: Any) -> Any:
+    """A tool often returns JSON as text."""
+    loaded = content.load(value)
+    return loaded if isinstance(loaded, dict | list) else value
+
+
+def describe(step: Step, row: shapes.StepRow, find: _Find, *, full: bool) -> shapes.StepDetail:
+    writer = _Writer(full=full)
+    # Whatever no field takes, because of its name or its shape, is listed at the end.
+    rest = dict(step.attributes)
+    for name in (names.LIVE_TEXT, names.LIVE_REVISION):
+        rest.pop(name, None)
+
+    def objects(name: str) -> list[dict[str, Any]] | None:
+        loaded = content.load(rest.get(name))
+        if content.objects(loaded) != loaded:
+            return None
+        del rest[name]
+        return content.objects(loaded)
+
+    def first(choices: tuple[str, ...]) -> shapes.Value | None:
+        if (name := next((each for each in choices if each in rest), None)) is None:
+            return None
+        value = rest.pop(name)
+        return writer.value(value if name in _QUERIES else _structured(content.load(value)))
+
+    documents = objects(names.RETRIEVAL_DOCUMENTS)
+    detail: shapes.StepDetail = {
+        "step": row,
+        "has_content": content.is_recorded(step),
+        "has_prompt": bool(step.text(names.HISTORY_PROMPT)),
+        "input_messages": [writer.message(each) for each in objects(names.INPUT_MESSAGES) or ()],
+        "output_messages": [writer.message(each) for each in objects(names.OUTPUT_MESSAGES) or ()],
+        "input": first(_INPUTS),
+        "output": first(_OUTPUTS),
+        "documents": None if documents is None else [writer.document(d) for d in documents],
+        "why": [_reason(cause, writer) for cause in _causes(step, find)],
+        "failure": _failure(step, writer) if step.status is Status.FAILED else None,
+        "source": _source(step),
+        "attributes": [{"name": name, "value": writer.value(rest[name])} for name in sorted(rest)],
+        "cut": False,
+    }
+    detail["cut"] = writer.cut
+    return detail
+
+
+def prompt(rebuilt: prompts.Prompt, offset: int, limit: int, *, full: bool) -> shapes.Prompt:
+    writer = _Writer(full=full)
+    page = rebuilt.messages(offset, offset + limit)
+    return {
+        "messages": [None if message is None else writer.message(message) for message in page],
+        "offset": offset,
+        "total": len(rebuilt),
+        "whole": rebuilt.is_whole,
+    }
+
+
+def _causes(step: Step, find: _Find) -> list[Step]:
+    """Its own and, behind a model's choice, the results that the model had just read."""
+
+    def of(effect: Step) -> Iterator[Step]:
+        ids = [id_ for trace, id_ in effect.links if trace == effect.span.trace_id]
+        return filter(None, map(find, ids[-_MAX_REASONS:]))
+
+    direct = list(of(step))
+    further = [each for cause in direct if content.is_model_call(cause) for each in of(cause)]
+    causes = {cause.id: cause for cause in [*direct, *further] if cause.id != step.id}
+    return sorted(causes.values(), key=lambda cause: cause.order)[-_MAX_REASONS:]
+
+
+def _reason(cause: Step, writer: _Writer) -> shapes.Reason:
+    reason: shapes.Reason = {
+        "step": cause.id,
+        "name": cause.name,
+        "kind": "result",
+        "value": writer.value(""),
+    }
+    if cause.type is ThoughtType.HANDOFF:
+        reason["kind"], text = "handoff", content.handoff(cause)
+    elif content.is_model_call(cause):
+        reason["kind"] = "reasoning"
+        text = content.reasoning(cause) or content.answer(cause) or content.gave(cause)
+    else:
+        text = content.failure(cause) if cause.status is Status.FAILED else content.gave(cause)
+    reason["value"] = writer.value(_structured(text or cause.text(names.SUMMARY) or cause.name))
+    return reason
+
+
+def _failure(step: Step, writer: _Writer) -> shapes.Failure:
+    kind, message, stack_trace = content.exception(step)
+    # Of chained exceptions, the last is the one that the step failed with.
+    last = stack_trace.rpartition("Traceback (most recent call last):")[2]
+    return {
+        "type": kind,
+        "message": message,
+        "frames": [
+            {
+                "file": file,
+                "line": int(number),
+                "function": function or None,
+                "code": code,
+                "library": bool(_LIBRARY.search(file)),
+            }
+            for file, number, function, code in _FRAME.findall(last)
+        ],
+        "stack_trace": writer.value(stack_trace) if stack_trace else None,
+    }
+
+
+def _source(step: Step) -> shapes.Source | None:
+    if not (file := step.text(names.CODE_FILE)):
+        return None
+    function = step.text(names.CODE_FUNCTION) or None
+    return {"file": file, "line": step.count(names.CODE_LINE), "function": function}

@@ -1,0 +1,148 @@
+"""OTLP/HTTP for ended spans, and the live channel for open ones too."""
+
+import asyncio
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, HTTPException, Request, Response
+from google.protobuf.json_format import MessageToJson
+from google.protobuf.message import Message
+from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from starlette.requests import ClientDisconnect
+
+from thoughtspan._reading import otlp, protobuf
+from thoughtspan._viewer.access import needs
+from thoughtspan._viewer.context import Context, Shared
+from thoughtspan._viewer.store import records
+from thoughtspan._viewer.store.writer import Writer
+
+MAX_BYTES = 20 * 1024 * 1024  # As the collector's.
+MAX_SPANS = 50_000
+MAX_WAITING_BYTES = 5 * MAX_BYTES
+BODY_SECONDS = 30
+JSON, PROTOBUF = "application/json", "application/x-protobuf"
+_BODY: dict[str, Any] = {
+    "requestBody": {
+        "description": "An ExportTraceServiceRequest, with or without gzip.",
+        "content": {JSON: {"schema": {"type": "object"}}, PROTOBUF: {}},
+    }
+}
+
+router = APIRouter(prefix="/v1", tags=["Sending"], dependencies=[needs("ingest")])
+
+
+@router.post("/traces", openapi_extra=_BODY)
+async def export_traces(request: Request, context: Shared) -> Response:
+    """OTLP/HTTP. A 200 means that the spans are committed."""
+    return await _receive(request, context, None)
+
+
+@router.post("/live", openapi_extra=_BODY)
+async def export_live(
+    request: Request, context: Shared, thoughtspan_lease: Annotated[str, Header()] = ""
+) -> Response:
+    """The same, where a span with an end time of 0 is active while its lease is renewed."""
+    if not re.fullmatch(r"[\w.-]{1,64}", thoughtspan_lease, re.ASCII):
+        raise HTTPException(400, "The header Thoughtspan-Lease must be 1 to 64 letters or digits.")
+    return await _receive(request, context, thoughtspan_lease)
+
+
+def refusal(
+    request: Request, status: int, message: str, headers: Mapping[str, str] | None
+) -> Response:
+    """OTLP wants a google.rpc.Status, in the encoding of the request."""
+    return _reply(request, Status(message=message), status, headers)
+
+
+def _media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def _reply(
+    request: Request, message: Message, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    if _media_type(request) == PROTOBUF:
+        return Response(message.SerializeToString(), status, headers, PROTOBUF)
+    return Response(MessageToJson(message, indent=None), status, headers, JSON)
+
+
+async def _receive(request: Request, context: Context, lease: str | None) -> Response:
+    kind = _media_type(request)
+    encoding = request.headers.get("content-encoding", "").strip().lower() or "identity"
+    if kind not in (JSON, PROTOBUF):
+        raise HTTPException(415, f"The Content-Type must be {PROTOBUF} or {JSON}.")
+    if encoding not in ("identity", "gzip", "deflate"):
+        raise HTTPException(415, "The Content-Encoding must be gzip, deflate or none.")
+    if int(request.headers.get("content-length", 0)) > MAX_BYTES:
+        raise _too_large("The body is larger than")
+    body = bytearray()
+    try:
+        await _read(request, context, body)
+        # Decoded in turn, so that only one body at a time takes its full size in memory.
+        invalid = await context.write(
+            lambda writer: _store(writer, _inflated(bytes(body), encoding), kind, lease)
+        )
+    finally:
+        context.waiting_bytes -= len(body)
+    reply = ExportTraceServiceResponse()
+    if invalid:
+        reply.partial_success.rejected_spans = invalid
+        reply.partial_success.error_message = (
+            "A trace id must have 16 bytes and a span id 8, not all of them zero."
+        )
+    return _reply(request, reply)
+
+
+def _too_large(what: str) -> HTTPException:
+    return HTTPException(413, f"{what} the limit of {MAX_BYTES >> 20} MiB; send smaller batches.")
+
+
+async def _read(request: Request, context: Context, body: bytearray) -> None:
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                context.waiting_bytes += len(chunk)
+                if len(body) > MAX_BYTES:
+                    raise _too_large("The body is larger than")
+                if context.waiting_bytes > MAX_WAITING_BYTES:
+                    busy = f"More than {MAX_WAITING_BYTES >> 20} MiB wait to be stored; try again."
+                    raise HTTPException(503, busy, {"Retry-After": "1"})
+    except TimeoutError:
+        raise HTTPException(408, f"The body took over {BODY_SECONDS} s to arrive.") from None
+    except ClientDisconnect:
+        raise HTTPException(400, "The body was cut short.") from None
+
+
+def _inflated(body: bytes, encoding: str) -> bytes:
+    try:
+        if encoding == "gzip":
+            body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BYTES + 1)
+        elif encoding == "deflate":
+            stream = zlib.decompressobj()
+            body = stream.decompress(body, MAX_BYTES + 1)
+            if len(body) <= MAX_BYTES and not stream.eof:
+                raise EOFError
+    except (OSError, EOFError, zlib.error):
+        raise HTTPException(400, f"The body is not valid {encoding}, or is cut short.") from None
+    if len(body) > MAX_BYTES:
+        raise _too_large("The body inflates beyond")
+    return body
+
+
+def _store(writer: Writer, body: bytes, kind: str, lease: str | None) -> int:
+    try:
+        traces = otlp.from_json(body) if kind == JSON else protobuf.from_bytes(body)
+        scopes = (scope for each in traces.resource_spans for scope in each.scope_spans)
+        if sum(len(scope.spans) for scope in scopes) > MAX_SPANS:
+            raise HTTPException(413, f"The body has more than the limit of {MAX_SPANS:,} spans.")
+        arrived, invalid = records.split(traces)
+    except protobuf.SourceError as error:
+        raise HTTPException(400, f"The body cannot be read: {error}.") from None
+    writer.add(arrived, lease)
+    return invalid

@@ -1,0 +1,91 @@
+"""What has changed since a cursor.
+
+There is no log: each row carries the number of its latest change. So a reader that falls behind
+costs no memory, and gets each row once, in its newest state.
+"""
+
+import re
+import sqlite3
+import time
+from collections import defaultdict
+from typing import NamedTuple
+
+from thoughtspan._viewer.store import listing, records, rows
+from thoughtspan._viewer.store.database import Database
+
+_ROWS = 2000  # Of each kind, in one message.
+
+
+class Message(NamedTuple):
+    """`text` is a FeedMessage as JSON."""
+
+    type: str
+    cursor: str
+    more: bool
+    text: str
+
+
+def cursor_of(db: sqlite3.Connection) -> str:
+    return str(db.execute("SELECT id || '.' || sequence FROM store").fetchone()[0])
+
+
+class Follower:
+    """With no cursor, one run is followed from its start, and all runs from now on."""
+
+    def __init__(
+        self, database: Database, cursor: str | None, run: str | None, *, steps: bool = True
+    ) -> None:
+        self._database, self._run, self._steps = database, run, steps
+        self._is_new = cursor is None
+        known = re.fullmatch(rf"{database.id}\.([0-9]{{1,18}})", cursor or "")
+        self._position = int(known[1]) if known else None
+        # Deletions up to here were before all that the reader holds.
+        self._began = 0
+
+    def next(self) -> Message:
+        with self._database.reading() as db:
+            head, forgotten = db.execute("SELECT sequence, forgotten FROM store").fetchone()
+            after = self._position
+            if after is None or after > head or forgotten > max(after, self._began):
+                after = self._position = 0 if self._run else head
+                self._began = head
+                if not self._is_new:
+                    return self._message("reset", more=bool(self._run))
+            self._is_new = False
+            changes, deleted, self._position = self._since(db, after, head)
+        kind = "changes" if changes or deleted else "heartbeat"
+        return self._message(kind, changes, deleted, more=self._position < head)
+
+    def _since(self, db: sqlite3.Connection, after: int, head: int) -> tuple[str, list[str], int]:
+        trace = self._run and records.key_of(db, self._run)
+        values = {"after": after, "until": head, "trace": trace, "id": self._run}
+        new = "sequence > :after AND sequence <= :until"
+        ours = f"{new} AND trace = :trace" if self._run else new
+        for table in ("steps", "runs") if self._steps else ("runs",):
+            query = f"SELECT sequence FROM {table} WHERE {ours} ORDER BY 1 LIMIT 2 OFFSET :last"
+            edge = db.execute(query, {**values, "last": _ROWS - 1}).fetchall()
+            if len(edge) > 1:
+                values["until"] = head = edge[0][0]
+        steps: dict[int, list[str]] = defaultdict(list)
+        if self._steps:
+            query = f"SELECT trace, facts, place FROM steps WHERE {ours} ORDER BY sequence"
+            for key, facts, place in db.execute(query, values):
+                steps[key].append(rows.joined(facts, place))
+        changed = [key for (key,) in db.execute(f"SELECT trace FROM runs WHERE {ours}", values)]
+        changes = []
+        for key in dict.fromkeys([*steps, *changed]):
+            found = db.execute(f"SELECT {listing.SUMMARY} FROM runs WHERE trace = ?", (key,))
+            run = rows.dumps(listing.summary(*found.fetchone()))
+            changes.append(f'{{"run":{run},"steps":[{",".join(steps[key])}]}}')
+        query = f"SELECT id FROM deletions WHERE {new} {'AND id = :id' if self._run else ''}"
+        gone = db.execute(query, {**values, "after": max(after, self._began)})
+        return ",".join(changes), [id_ for (id_,) in gone], head
+
+    def _message(
+        self, kind: str, changes: str = "", deleted: list[str] | None = None, *, more: bool
+    ) -> Message:
+        cursor = f"{self._database.id}.{self._position}"
+        now = round(time.time() * 1000, 3)
+        head = {"type": kind, "cursor": cursor, "now": now, "more": more, "deleted": deleted or []}
+        text = rows.joined(rows.dumps(head), f'{{"changes":[{changes}]}}')
+        return Message(kind, cursor, more, text)

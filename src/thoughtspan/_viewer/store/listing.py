@@ -1,0 +1,169 @@
+"""Lists of runs, of conversations, and of usage over time."""
+
+import json
+import math
+import sqlite3
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from thoughtspan._viewer.shapes import (
+    Bucket,
+    Conversation,
+    Filters,
+    RunStatus,
+    RunSummary,
+    Story,
+    Usage,
+)
+
+# To select from `runs`, and pass to `summary`.
+SUMMARY = """summary, (
+    SELECT id FROM runs AS later WHERE later.resumes = runs.id ORDER BY start, id LIMIT 1
+)"""
+_CONDITIONS = {
+    "status": "status = :status",
+    "failures": "(failed_steps > 0) = :failures",
+    "name": "name = :name",
+    "service": "service = :service",
+    "conversation": "conversation = :conversation",
+    "text": "instr(words, :text)",
+    "since": "start >= :since",
+    "until": "start < :until",
+}
+_STORY_RUNS = 50
+_CHOICES = 200
+_BUCKETS = 60
+_WIDTHS = [minutes * 60_000 for minutes in (1, 5, 15, 60, 180, 360, 720, 1440)]
+
+# The start and id of the last run on the page before.
+Place = tuple[float, str]
+
+
+@dataclass(frozen=True)
+class Selection:
+    status: RunStatus | None = None
+    failures: bool | None = None
+    name: str | None = None
+    service: str | None = None
+    conversation: str | None = None
+    text: str | None = None
+    since: float | None = None
+    until: float | None = None
+
+    def as_sql(self) -> tuple[str, dict[str, Any]]:
+        values = {name: value for name, value in asdict(self).items() if value is not None}
+        if self.text:
+            values["text"] = self.text.casefold()
+        return " AND ".join(_CONDITIONS[name] for name in values) or "true", values
+
+
+def summary(text: str, resumed_by: str | None) -> RunSummary:
+    run: RunSummary = json.loads(text)
+    run["resumed_by"] = resumed_by
+    return run
+
+
+def runs(
+    db: sqlite3.Connection, selection: Selection, after: Place | None, limit: int, also: str = ""
+) -> tuple[list[RunSummary], Place | None]:
+    """Newest first, and where the next page starts."""
+    where, values = selection.as_sql()
+    start, id_ = after or (math.inf, "")
+    found = db.execute(
+        f"""SELECT {SUMMARY} FROM runs WHERE {where} AND (start, id) < (:start, :id) {also}
+        ORDER BY start DESC, id DESC LIMIT :limit""",
+        {**values, "start": start, "id": id_, "limit": limit + 1},
+    ).fetchall()
+    page = [summary(*row) for row in found[:limit]]
+    return page, (page[-1]["start"], page[-1]["id"]) if len(found) > limit else None
+
+
+def conversations(
+    db: sqlite3.Connection, selection: Selection, after: Place | None, limit: int
+) -> tuple[list[Conversation], Place | None]:
+    """Those with a selected run, by the newest such. Two services may use the same id."""
+    is_newest = f"""AND NOT EXISTS (
+        SELECT 1 FROM runs AS newer INDEXED BY runs_by_conversation
+        WHERE conversation = runs.conversation AND service = runs.service
+        AND (start, id) > (runs.start, runs.id) AND {selection.as_sql()[0]}
+    )"""
+    newest, place = runs(db, selection, after, limit, is_newest)
+    return [_conversation(db, run) for run in newest], place
+
+
+def _conversation(db: sqlite3.Connection, run: RunSummary) -> Conversation:
+    members = [run]
+    count, read, written, cost = 1, run["input_tokens"], run["output_tokens"], run["cost"]
+    if run["conversation"] is not None:
+        source = "FROM runs INDEXED BY runs_by_conversation WHERE conversation = ? AND service = ?"
+        key = run["conversation"], run["service"]
+        count, read, written, cost = db.execute(
+            f"SELECT count(*), sum(input_tokens), sum(output_tokens), sum(cost) {source}", key
+        ).fetchone()
+        query = f"SELECT {SUMMARY} {source} ORDER BY start DESC, id DESC LIMIT {_STORY_RUNS}"
+        members = [summary(*row) for row in db.execute(query, key)][::-1]
+    return {
+        "id": run["conversation"],
+        "service": run["service"],
+        "run_count": count,
+        "input_tokens": None if read is None else int(read),
+        "output_tokens": None if written is None else int(written),
+        "cost": cost,
+        "stories": _stories(members),
+    }
+
+
+def _stories(members: list[RunSummary]) -> list[Story]:
+    stories: list[Story] = []
+    story_of: dict[str | None, Story] = {}
+    for run in members:
+        if (story := story_of.get(run["resumes"])) is None:
+            story = Story(status=run["status"], runs=[])
+            stories.append(story)
+        story["status"] = run["status"]
+        story["runs"].append(run)
+        story_of[run["id"]] = story
+    return stories
+
+
+def filters(db: sqlite3.Connection) -> Filters:
+    def values(column: str) -> list[str]:
+        query = f"SELECT DISTINCT {column} FROM runs WHERE {column} > '' ORDER BY 1 LIMIT ?"
+        return [value for (value,) in db.execute(query, (_CHOICES,))]
+
+    return {"names": values("name"), "services": values("service")}
+
+
+def usage(db: sqlite3.Connection, selection: Selection) -> Usage:
+    where, values = selection.as_sql()
+    first, last = (
+        db.execute(f"SELECT {end}(start) FROM runs WHERE {where}", values).fetchone()[0]
+        for end in ("min", "max")
+    )
+    if first is None:
+        return {"width": _WIDTHS[0], "buckets": []}
+    least = (last - first) / (_BUCKETS - 1)
+    day = _WIDTHS[-1]
+    width = next((each for each in _WIDTHS if each >= least), math.ceil(least / day) * day)
+    found = db.execute(
+        f"""SELECT CAST(start AS INTEGER) / :width, count(*), sum(status = 'failed'),
+        sum(failed_steps), total(input_tokens), total(output_tokens), sum(cost)
+        FROM runs WHERE {where} GROUP BY 1""",
+        {**values, "width": width},
+    )
+    sums = {number: rest for number, *rest in found}
+    buckets: list[Bucket] = []
+    for number in range(min(sums), max(sums) + 1):
+        count, failed, failures, read, written, cost = sums.get(number, [0, 0, 0, 0, 0, None])
+        buckets.append(
+            {
+                "start": number * width,
+                "runs": count,
+                "failed_runs": failed,
+                "failed_steps": failures,
+                "input_tokens": int(read),
+                "output_tokens": int(written),
+                "cost": cost,
+            }
+        )
+    return {"width": width, "buckets": buckets}

@@ -1,0 +1,89 @@
+"""Spans as the store keeps them: the protobuf that came, with its resource and scope."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from thoughtspan._model.run import Span
+from thoughtspan._reading import protobuf
+from thoughtspan._reading.runs import precedence
+
+LEASE_SECONDS = 8.0
+
+
+class Record(NamedTuple):
+    span: Span
+    data: bytes
+    origin: bytes
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        """Of two copies the higher is kept. The bytes settle a tie, so that order never does."""
+        return precedence(self.span), len(self.data), self.data, self.origin
+
+
+def split(traces: trace_pb2.TracesData) -> tuple[list[Record], int]:
+    """The spans, and how many more had no valid ids."""
+    records, invalid = [], 0
+    for resource in traces.resource_spans:
+        service = protobuf.service_of(resource)
+        for scope in resource.scope_spans:
+            origin = _origin(resource, scope) if scope.spans else b""
+            for span in scope.spans:
+                if _has_valid_ids(span):
+                    read = protobuf.read(span, service)
+                    records.append(Record(read, span.SerializeToString(), origin))
+                else:
+                    invalid += 1
+    return records, invalid
+
+
+def _origin(resource: trace_pb2.ResourceSpans, scope: trace_pb2.ScopeSpans) -> bytes:
+    origin = trace_pb2.ResourceSpans(
+        resource=resource.resource if resource.HasField("resource") else None,
+        schema_url=resource.schema_url,
+    )
+    origin.scope_spans.add(
+        scope=scope.scope if scope.HasField("scope") else None, schema_url=scope.schema_url
+    )
+    return origin.SerializeToString()
+
+
+def _has_valid_ids(span: trace_pb2.Span) -> bool:
+    trace_id, span_id = span.trace_id, span.span_id
+    fits = len(trace_id) == 16 and len(span_id) == 8 and len(span.parent_span_id) in (0, 8)
+    return fits and any(trace_id) and any(span_id)
+
+
+def key_of(db: sqlite3.Connection, trace_id: str) -> int | None:
+    found = db.execute("SELECT key FROM traces WHERE id = ?", (trace_id,)).fetchone()
+    return found[0] if found else None
+
+
+def stored(
+    db: sqlite3.Connection, trace: int, span_id: str | None = None, *, renewed_since: float = 0
+) -> Iterator[Record]:
+    """A trace's spans, or the one with this id."""
+    rows = db.execute(
+        f"""SELECT spans.data, origins.data, renewed >= :since FROM spans
+        JOIN origins ON origins.key = origin LEFT JOIN leases ON leases.id = lease
+        WHERE spans.trace = :trace {"" if span_id is None else "AND spans.id = :id"}""",
+        {"since": renewed_since, "trace": trace, "id": span_id},
+    )
+    services: dict[bytes, str] = {}
+    for data, origin, alive in rows:
+        if origin not in services:
+            services[origin] = protobuf.service_of(trace_pb2.ResourceSpans.FromString(origin))
+        span = protobuf.read(trace_pb2.Span.FromString(data), services[origin], alive=bool(alive))
+        yield Record(span, data, origin)
+
+
+def spans_of(db: sqlite3.Connection, trace_id: str, span_id: str | None = None) -> list[Span]:
+    """Judges leases itself, since no server may be running to let them lapse."""
+    if (trace := key_of(db, trace_id)) is None:
+        return []
+    since = time.time() - LEASE_SECONDS
+    return [record.span for record in stored(db, trace, span_id, renewed_since=since)]

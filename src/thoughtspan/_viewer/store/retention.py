@@ -1,0 +1,81 @@
+"""Which traces are beyond the store's limits of age, count and size."""
+
+import contextlib
+import sqlite3
+from typing import NamedTuple
+
+_DAY = 86_400
+# At a time, so that ingest never waits long.
+_TRACES = 50
+_SPANS = 2000
+
+
+class Limits(NamedTuple):
+    """0 is no limit."""
+
+    days: float
+    runs: int
+    mb: float
+
+
+def limits(db: sqlite3.Connection) -> Limits:
+    return Limits(*db.execute("SELECT keep_days, keep_runs, keep_mb FROM store").fetchone())
+
+
+def set_limits(
+    db: sqlite3.Connection, days: float | None, runs: int | None, mb: float | None
+) -> None:
+    """They are the store's own, or a viewer that `demo` starts would apply the defaults to it."""
+    db.execute(
+        """UPDATE store SET keep_days = coalesce(?, keep_days),
+        keep_runs = coalesce(?, keep_runs), keep_mb = coalesce(?, keep_mb)""",
+        (days, runs, mb),
+    )
+
+
+def beyond_limits(db: sqlite3.Connection, now: float) -> list[str]:
+    """The next few to delete: those that have gone longest without a span, unless still active."""
+    keep = limits(db)
+    runs, traces, used = db.execute(
+        """SELECT (SELECT count(*) FROM runs), (SELECT count(*) FROM traces),
+        (page_count - freelist_count) * page_size
+        FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+    ).fetchone()
+    if keep.days and (old := _oldest(db, _TRACES, before=now - keep.days * _DAY)):
+        return old
+    # Counted apart, so that a flood of traces without steps pushes no run out by their number.
+    for count, condition in ((runs, "status IS NOT NULL"), (traces - runs, "status IS NULL")):
+        if 0 < keep.runs < count and (surplus := _oldest(db, count - keep.runs, condition)):
+            return surplus
+    if 0 < keep.mb * 1e6 < used:
+        # The newest stays even if it alone is too large.
+        newest = db.execute("SELECT max(touched) FROM traces").fetchone()[0]
+        share = int(traces * (1 - keep.mb * 1e6 / used) / 4)
+        return _oldest(db, max(share, 1), before=newest or 0)
+    return []
+
+
+def _oldest(
+    db: sqlite3.Connection, most: int, condition: str = "true", before: float = float("inf")
+) -> list[str]:
+    found = db.execute(
+        f"""SELECT traces.id, (SELECT count(*) FROM spans WHERE trace = traces.key)
+        FROM traces LEFT JOIN runs ON runs.trace = traces.key
+        WHERE touched < ? AND status IS NOT 'active' AND {condition} ORDER BY touched LIMIT ?""",
+        (before, min(most, _TRACES)),
+    ).fetchall()
+    chosen, room = [], _SPANS
+    for trace_id, spans in found:
+        if room > 0:
+            chosen.append(trace_id)
+            room -= spans
+    return chosen
+
+
+def shrink(db: sqlite3.Connection) -> None:
+    """Gives freed pages back, and empties the log of their old content unless it is being read."""
+    patience = db.execute("PRAGMA busy_timeout").fetchone()[0]
+    db.execute("PRAGMA busy_timeout = 100")
+    with contextlib.suppress(sqlite3.OperationalError):
+        db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+    db.execute(f"PRAGMA busy_timeout = {patience}")

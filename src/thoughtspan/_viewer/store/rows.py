@@ -1,0 +1,143 @@
+"""What lists and the feed say of a step or a run. It is stored, so that opening parses no span."""
+
+import json
+from collections.abc import Callable
+from typing import cast
+
+from thoughtspan._model import names
+from thoughtspan._model.run import Span, Step, Unended
+from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
+from thoughtspan._reading import content
+from thoughtspan._reading.exports import UNFINISHED
+from thoughtspan._reading.totals import Totals
+from thoughtspan._reading.tree import Tree
+from thoughtspan._viewer.shapes import RunStatus, RunSummary, StepFacts, StepPlace, StepStatus
+
+# Raise it when a stored span would give other rows. A store then derives its rows again.
+DERIVATION = 1
+
+_LINE = 240
+_LIVE_TEXT = 8000
+_OPERATIONS = frozenset(Operation)
+# All that `Tree`, `Totals`, `place` and `summary` read.
+_STRUCTURE = (
+    names.TYPE,
+    names.OPERATION,
+    names.STATUS,
+    names.INDEX,
+    names.ERROR_ORIGIN,
+    names.CAUSED_BY,
+    names.AGENT_NAME,
+    names.CONVERSATION_ID,
+    names.INPUT_TOKENS,
+    names.OUTPUT_TOKENS,
+    names.COST,
+    names.CACHED,
+)
+
+dumps = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def joined(*objects: str) -> str:
+    """JSON objects as one, without parsing them."""
+    return f"{{{','.join(each[1:-1] for each in objects)}}}"
+
+
+def milliseconds(nanoseconds: int) -> float:
+    return nanoseconds // 1000 / 1000
+
+
+def line(text: str) -> str:
+    short = " ".join(text[: _LINE * 4].split())
+    if len(short) > _LINE or len(text) > _LINE * 4:
+        short = short[: _LINE - 1] + "…"
+    # JSON inside an attribute can spell half of a surrogate pair, which SQLite refuses.
+    return short.encode(errors="replace").decode()
+
+
+def structure(span: Span) -> Span:
+    """Without its content, so that a long run takes little memory while it grows."""
+    attributes = span.attributes
+    kept = {name: attributes[name] for name in _STRUCTURE if name in attributes}
+    if content.is_recorded(Step(span)):
+        kept[names.INPUT] = ""
+    place = span.trace_id, span.id, span.parent_id, "", span.start, span.end
+    return Span(*place, kept, span.links, error=span.error, service=span.service, alive=span.alive)
+
+
+def label(step: Step) -> str:
+    first, _, rest = step.name.partition(" ")
+    unprefixed = rest if first in _OPERATIONS or first == step.operation else step.name
+    return line(step.text(names.NAME) or unprefixed)
+
+
+def facts(span: Span) -> StepFacts:
+    step = Step(span)
+    status = step.status
+    is_agent = step.type is ThoughtType.INITIAL_PROMPT
+    return {
+        "id": span.id,
+        "name": line(span.name),
+        "label": label(step),
+        "operation": line(step.operation),
+        "type": step.type,
+        "status": cast(StepStatus, status),
+        "index": step.count(names.INDEX),
+        "start": milliseconds(span.start),
+        "end": milliseconds(span.start + step.duration) if span.end else None,
+        "summary": line(step.text(names.SUMMARY)),
+        "asked": line(content.asked(step)),
+        "thought": "" if is_agent else line(content.reasoning(step)),
+        "gave": line(content.gave(step)),
+        "causes": [id_ for trace, id_ in step.links if trace == span.trace_id],
+        "cost": step.cost,
+        "cached": span.attributes.get(names.CACHED) is True,
+        "fingerprint": line(step.text(names.FINGERPRINT)) or None,
+        "repeat": step.count(names.REPEAT) or 0,
+        "error": line(content.failure(step)) if status is Status.FAILED else None,
+        "live_text": None if span.end else step.text(names.LIVE_TEXT)[-_LIVE_TEXT:] or None,
+    }
+
+
+def place(step: Step, tree: Tree) -> StepPlace:
+    self_time = tree.self_time(step)
+    return {
+        "parent": step.parent.id if step.parent else None,
+        "awaits": tree.awaits(step),
+        "agent": line(step.agent),
+        "self_time": None if self_time is None else milliseconds(self_time),
+        "error_origin": step.is_error_origin,
+        "input_tokens": step.own_input_tokens,
+        "output_tokens": step.own_output_tokens,
+    }
+
+
+def summary(tree: Tree, totals: Totals, facts_of: Callable[[str], StepFacts]) -> RunSummary:
+    """`resumed_by` is left for the reader, since another run decides it."""
+    lead = tree.steps[totals.lead]
+    told, trace_id, failure = facts_of(lead.id), lead.span.trace_id, totals.telling_failure
+    # A stray step's input and output are not the run's.
+    whole = lead.is_outermost
+    return {
+        "id": trace_id,
+        "name": (told["label"] if whole else "") or line(lead.text(names.AGENT_NAME)),
+        "service": line(lead.span.service),
+        "status": cast(RunStatus, totals.status or UNFINISHED),
+        "prompt": told["asked"] if whole else "",
+        "answer": told["gave"] if whole else "",
+        "error": (failure and facts_of(failure)["error"]) or "",
+        "start": milliseconds(totals.start),
+        "duration": milliseconds(totals.end - totals.start),
+        "steps": totals.steps,
+        "active_steps": totals.with_status(Unended.ACTIVE),
+        "lost_steps": totals.with_status(Unended.LOST),
+        "failed_steps": totals.failures,
+        "input_tokens": totals.input_tokens,
+        "output_tokens": totals.output_tokens,
+        "cost": totals.cost,
+        "unpriced_calls": totals.unpriced_calls,
+        "has_content": totals.has_content,
+        "conversation": lead.text(names.CONVERSATION_ID) or None,
+        "resumes": next((trace for trace, _ in lead.links if whole and trace != trace_id), None),
+        "resumed_by": None,
+    }

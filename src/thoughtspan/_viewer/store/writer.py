@@ -1,0 +1,164 @@
+"""Every change to the stored runs. For one thread at a time; each call commits before it ends."""
+
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+from thoughtspan._viewer.store import records, retention, rows
+from thoughtspan._viewer.store.database import Database, transaction
+from thoughtspan._viewer.store.records import LEASE_SECONDS, Record
+from thoughtspan._viewer.store.trace import Trace, announce
+
+# A trace that has left memory is read again when its next span comes.
+_HELD_SPANS = 50_000
+_HELD_TRACES = 1000
+_HELD_SECONDS = 60
+_LISTED_DELETIONS = 10_000
+
+
+class Writer:
+    def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
+        self._db, self._clock = database.connect(), clock
+        self._held: dict[str, tuple[Trace, float]] = {}  # The least recently used first.
+        self._sequence = 0
+
+    def close(self) -> None:
+        self._db.close()
+
+    def add(self, arrived: Iterable[Record], lease: str | None = None) -> None:
+        """Stores the spans, and renews the lease under which the open ones are alive."""
+        by_trace = defaultdict(list)
+        for record in arrived:
+            by_trace[record.span.trace_id].append(record)
+        with self._changing():
+            if lease:
+                self._renew(lease)
+            for trace_id, group in by_trace.items():
+                self._db.execute(
+                    """INSERT INTO traces VALUES (NULL, ?, 0, ?)
+                    ON CONFLICT (id) DO UPDATE SET touched = excluded.touched""",
+                    (trace_id, self._clock()),
+                )
+                self._trace(trace_id).add(group, lease)
+        self._release()
+
+    def lapse(self, now: float) -> None:
+        """The open steps of a process that has fallen silent are lost."""
+        self._release()
+        # In either direction, since the clock may have been set back.
+        query = "SELECT id FROM leases WHERE renewed < ? OR renewed > ?"
+        limits = now - LEASE_SECONDS, self._clock() + LEASE_SECONDS
+        if self._db.execute(query, limits).fetchall():
+            with self._changing():
+                for (lease,) in self._db.execute(query, limits).fetchall():
+                    self._db.execute("DELETE FROM leases WHERE id = ?", (lease,))
+                    self._derive_open(lease)
+
+    def delete(self, trace_id: str) -> bool:
+        with self._changing():
+            found = self._delete(trace_id)
+        if found:
+            retention.shrink(self._db)
+        return found
+
+    def trim(self) -> bool:
+        """Deletes a little of what is beyond the store's limits. True if there may be more."""
+        if not retention.beyond_limits(self._db, self._clock()):
+            return False
+        with self._changing():
+            for trace_id in retention.beyond_limits(self._db, self._clock()):
+                self._delete(trace_id)
+        retention.shrink(self._db)
+        return True
+
+    @property
+    def is_outdated(self) -> bool:
+        return bool(
+            self._db.execute("SELECT derivation != ? FROM store", (rows.DERIVATION,)).fetchone()[0]
+        )
+
+    def derive_again(self) -> None:
+        """Trace by trace, so that it needs little room and an interruption harms nothing."""
+        for (trace_id,) in self._db.execute("SELECT id FROM traces").fetchall():
+            with self._changing():
+                if (key := records.key_of(self._db, trace_id)) is not None:
+                    spans = [record.span for record in records.stored(self._db, key)]
+                    self._db.execute("DELETE FROM steps WHERE trace = ?", (key,))
+                    self._db.execute("DELETE FROM runs WHERE trace = ?", (key,))
+                    Trace(self._db, key, self._tick).derive(spans)
+        with self._changing():
+            self._db.execute("UPDATE store SET derivation = ?", (rows.DERIVATION,))
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[None]:
+        try:
+            with transaction(self._db):
+                self._sequence = self._db.execute("SELECT sequence FROM store").fetchone()[0]
+                yield
+                self._db.execute("UPDATE store SET sequence = ?", (self._sequence,))
+        except BaseException:
+            self._held.clear()  # They hold what was rolled back.
+            raise
+
+    def _tick(self) -> int:
+        self._sequence += 1
+        return self._sequence
+
+    def _trace(self, trace_id: str) -> Trace:
+        query = "SELECT key, sequence FROM traces WHERE id = ?"
+        key, sequence = self._db.execute(query, (trace_id,)).fetchone()
+        trace, _ = self._held.pop(trace_id, (None, 0))
+        # Another process may have written to it.
+        if trace is None or (trace.key, trace.sequence) != (key, sequence):
+            trace = Trace(self._db, key, self._tick)
+            trace.sequence = sequence
+        self._held[trace_id] = trace, self._clock()
+        return trace
+
+    def _release(self) -> None:
+        """The newest stays whatever its size, or each of its spans would cost as much as all."""
+        spans = sum(len(trace) for trace, _ in self._held.values())
+        stale = self._clock() - _HELD_SECONDS
+        for trace_id, (trace, used) in list(self._held.items()):
+            crowded = spans > _HELD_SPANS or len(self._held) > _HELD_TRACES
+            if used > stale and not (crowded and len(self._held) > 1):
+                break
+            spans -= len(trace)
+            del self._held[trace_id]
+
+    def _renew(self, lease: str) -> None:
+        values = self._clock(), lease
+        if not self._db.execute("UPDATE leases SET renewed = ? WHERE id = ?", values).rowcount:
+            self._db.execute("INSERT INTO leases (renewed, id) VALUES (?, ?)", values)
+            self._derive_open(lease)  # Its process may only have been suspended.
+
+    def _derive_open(self, lease: str) -> None:
+        by_trace = defaultdict(list)
+        query = "SELECT traces.id, spans.id FROM spans JOIN traces ON traces.key = trace"
+        for trace_id, span_id in self._db.execute(f"{query} WHERE lease = ?", (lease,)):
+            by_trace[trace_id].append(span_id)
+        for trace_id, ids in by_trace.items():
+            trace = self._trace(trace_id)
+            trace.derive([next(records.stored(self._db, trace.key, id_)).span for id_ in ids])
+
+    def _delete(self, trace_id: str) -> bool:
+        if (key := records.key_of(self._db, trace_id)) is None:
+            return False
+        self._held.pop(trace_id, None)
+        run = self._db.execute("SELECT resumes FROM runs WHERE trace = ?", (key,)).fetchone()
+        for table in ("spans", "origins", "steps", "runs"):
+            self._db.execute(f"DELETE FROM {table} WHERE trace = ?", (key,))
+        self._db.execute("DELETE FROM traces WHERE key = ?", (key,))
+        if run:
+            self._db.execute("REPLACE INTO deletions VALUES (?, ?)", (self._tick(), trace_id))
+            if run[0]:
+                announce(self._db, run[0], self._tick())
+            self._forget_old_deletions()
+        return True
+
+    def _forget_old_deletions(self) -> None:
+        query = "SELECT sequence FROM deletions ORDER BY sequence DESC LIMIT 1 OFFSET ?"
+        if newest := self._db.execute(query, (_LISTED_DELETIONS,)).fetchone():
+            self._db.execute("DELETE FROM deletions WHERE sequence <= ?", newest)
+            self._db.execute("UPDATE store SET forgotten = ?", newest)
