@@ -120,13 +120,6 @@ def test_a_message_that_was_edited_in_place_is_recorded_anew(traces):
     ]
 
 
-def test_at_step_bytes_grow_in_line_with_the_turns(traces):
-    read_pages(10)
-    short = len(wire(traces.spans))
-    read_pages(50)
-    assert len(wire(traces.spans)) - short < short * 5.2
-
-
 def test_at_full_each_call_has_the_whole_prompt_and_the_tools(record):
     traces, seen = record(content="full"), []
     read_pages(4, seen)

@@ -1,5 +1,6 @@
 """Turns any Python value into redacted text or valid JSON of bounded size."""
 
+import contextlib
 import json
 import math
 import re
@@ -32,6 +33,7 @@ dumps = json.JSONEncoder(
     ensure_ascii=False,
     separators=(",", ":"),
     check_circular=False,
+    allow_nan=False,
     default=lambda long: long.fitted,
 ).encode
 
@@ -102,6 +104,34 @@ class Renderer:
 
     def json(self, value: Any) -> str:
         return dumps(self.fit(lambda draft: draft.add(value)))
+
+    def result(self, value: Any) -> str:
+        """Frameworks hand on a tool's object as JSON text; the conventions want the object."""
+        if type(value) is not str or not value.startswith(("{", "[")) or len(value) > self.cap:
+            return self.json(value)
+        keys: set[str] = set()
+
+        def note(fields: dict[str, Any]) -> dict[str, Any]:
+            keys.update(fields)
+            return fields
+
+        try:
+            decoded = json.loads(value, object_hook=note)
+        except (ValueError, RecursionError):
+            return self.json(value)
+        # Nothing to change, as a rule, and one look at the text says so: the next prompt needs
+        # that look anyway. Field by field takes six times as long.
+        if self._is_harmless(value, keys):
+            with contextlib.suppress(ValueError, RecursionError):  # NaN; a lone surrogate.
+                if size(whole := dumps(decoded)) <= self.cap:
+                    return whole
+        return self.json(decoded)
+
+    def _is_harmless(self, text: str, keys: set[str]) -> bool:
+        # A user's rule may be written for a whole field, and a JWT's start counts at a field's end.
+        if self.redactor.is_custom or ";base64," in text or "eyJ" in text:
+            return False
+        return not any(map(self.redactor.hides, keys)) and self._head(text, self.cap)[0] == text
 
     def fit(self, build: Callable[["Draft"], Any], cap: int | None = None) -> Any:
         """What `build` makes of a draft, such that `dumps` of it is at most `cap` bytes."""

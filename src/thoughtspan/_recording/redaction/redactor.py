@@ -20,6 +20,7 @@ class Redactor:
         self._on = frozenset(DETECTORS) - settings.redact_off
         self._patterns = settings.redact_patterns
         self._function = settings.redactor
+        self.is_custom = bool(self._patterns or self._function)
         # Names and keys come again and again. Only text without a hit is kept, never a secret.
         self._clean: set[str] = set()
 

@@ -1,6 +1,5 @@
 """A call of a tool."""
 
-import json
 from typing import Any
 
 from opentelemetry.context import Context
@@ -64,7 +63,7 @@ class ToolStep(Step):
         self.shown_as(value)
         if self.wants_content:
             render = self.run.render
-            result = self._outcome[names.TOOL_RESULT] = render.json(_decoded(value, render.cap))
+            result = self._outcome[names.TOOL_RESULT] = render.result(value)
             if self.summary is None:
                 self.summary = (
                     render.line(value) if result.startswith('"') and type(value) is str else result
@@ -97,13 +96,3 @@ class ToolStep(Step):
 
     def _default_summary(self) -> str:
         return f"called {self.name}"
-
-
-def _decoded(value: Any, cap: int) -> Any:
-    """Frameworks hand on a tool's object as JSON text; the conventions want the object."""
-    if type(value) is str and value.startswith(("{", "[")) and len(value) <= cap:
-        try:
-            return json.loads(value)
-        except (ValueError, RecursionError):
-            pass
-    return value
