@@ -264,6 +264,22 @@ def test_a_long_run_is_not_stalled_while_its_steps_keep_ending(host, monkeypatch
         assert host.table(catalogue.STALLED, names.NAME) == {"shop": 1}
 
 
+def test_a_stream_is_stalled_only_once_its_chunks_stop(host, monkeypatch):
+    clock = [time.time_ns()]
+    monkeypatch.setattr(time, "time_ns", lambda: clock[0])
+
+    def stalled_after(seconds):
+        clock[0] += seconds * 10**9
+        return host.table(catalogue.STALLED, names.NAME)
+
+    chunks = Model("a|" * 9).stream("Hi")
+    for _ in range(5):
+        next(chunks)
+        assert stalled_after(100) == {}
+    assert stalled_after(121) == {"m": 1}
+    list(chunks)
+
+
 def test_exemplars_are_the_steps_own_spans(host):
     forecaster().invoke(QUESTION)
     spans = {span.context.span_id: span for span in host.exporter.get_finished_spans()}
