@@ -1,0 +1,118 @@
+"""The tracers under test. All get the same providers and the SDK's own OTLP encoder."""
+
+import contextvars
+import importlib
+import logging
+import os
+from typing import NamedTuple
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.tracers.context import register_configure_hook
+from opentelemetry import metrics, trace
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
+from opentelemetry.sdk.trace import TracerProvider, sampling
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
+
+_PEERS = {
+    "official": "opentelemetry.instrumentation.genai.langchain:LangChainInstrumentor",
+    "OpenInference": "openinference.instrumentation.langchain:LangChainInstrumentor",
+    "OpenLLMetry": "opentelemetry.instrumentation.langchain:LangchainInstrumentor",
+}
+PEERS = tuple(_PEERS)
+
+
+class Arm(NamedTuple):
+    tracer: str
+    content: str = "full"
+    metrics: bool = False
+    sampled: bool = True
+
+    def __str__(self):
+        if self.tracer == "floor":
+            return "Bare spans"
+        ours = self.tracer == "thoughtspan"
+        level = f" `{self.content}`" if ours else ", content off" * (self.content == "none")
+        return self.tracer + level + ", metrics" * self.metrics + ", unsampled" * (not self.sampled)
+
+
+UNTRACED, FLOOR = Arm("untraced"), Arm("floor")
+UNSAMPLED = Arm("thoughtspan", "step", sampled=False)
+ALL = [
+    UNTRACED,
+    FLOOR,
+    UNSAMPLED,
+    Arm("OpenInference"),
+    *(
+        Arm(tracer, content, metrics)
+        for metrics in (False, True)
+        for tracer, levels in (
+            ("OpenLLMetry", ["full"]),
+            ("official", ["none", "full"]),
+            ("thoughtspan", ["none", "step", "full"]),
+        )
+        for content in levels
+    ),
+]
+
+
+class Encoder(SpanExporter):
+    spans = size = 0
+
+    def export(self, spans):
+        self.spans += len(spans)
+        self.size += len(encode_spans(spans).SerializeToString())
+        return SpanExportResult.SUCCESS
+
+
+class BareSpans(BaseCallbackHandler):
+    """The floor: one span with no attributes for the run, each model call and each tool call."""
+
+    run_inline = True
+
+    def __init__(self):
+        self.tracer, self.open = trace.get_tracer("floor"), {}
+
+    def start(self, *_, run_id, parent_run_id=None, **__):
+        above = self.open.get(parent_run_id, (None, None))[1]
+        span = self.tracer.start_span("step", above)
+        self.open[run_id] = span, trace.set_span_in_context(span)
+
+    def on_chain_start(self, *_, run_id, parent_run_id=None, **__):
+        if parent_run_id is None:
+            self.start(run_id=run_id)
+        else:
+            self.open[run_id] = None, self.open[parent_run_id][1]
+
+    def end(self, *_, run_id, **__):
+        if span := self.open.pop(run_id)[0]:
+            span.end()
+
+    on_chat_model_start = on_tool_start = start
+    on_chain_end = on_llm_end = on_tool_end = end
+
+
+def switch_on(arm):
+    """Returns the encoder, and the function that hands it what is queued."""
+    encoder = Encoder()
+    # One peer overflows the SDK's attribute limit. It need not pay for the warnings too.
+    logging.getLogger("opentelemetry.attributes").disabled = True
+    sampler = sampling.ParentBased(sampling.ALWAYS_ON if arm.sampled else sampling.ALWAYS_OFF)
+    provider = TracerProvider(sampler)
+    provider.add_span_processor(BatchSpanProcessor(encoder, 100_000, schedule_delay_millis=1e9))
+    trace.set_tracer_provider(provider)
+    if arm.metrics:
+        metrics.set_meter_provider(MeterProvider([InMemoryMetricReader()]))
+    if arm.tracer == "floor":
+        register_configure_hook(contextvars.ContextVar("floor", default=BareSpans()), True)
+    elif arm.tracer == "thoughtspan":
+        from thoughtspan import ThoughtspanInstrumentor
+
+        ThoughtspanInstrumentor().instrument(content=arm.content)
+    elif arm.tracer in _PEERS:
+        mode = "NO_CONTENT" if arm.content == "none" else "SPAN_ONLY"
+        os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = mode
+        module, _, name = _PEERS[arm.tracer].partition(":")
+        getattr(importlib.import_module(module), name)().instrument()
+    return encoder, provider.force_flush
