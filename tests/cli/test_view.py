@@ -192,7 +192,7 @@ def test_a_program_keeps_its_input_output_and_code_and_can_be_looked_at(view, de
     assert "content level: step" in command.err
     assert wait_until(lambda: text_of(desk / "opened")) == address + "\n"
     [run] = get(address, "/api/runs")["runs"]
-    assert "typed words" in str(get(address, f"/api/runs/{run['id']}"))
+    assert run["prompt"] == "typed words"
     assert (command.end(signal.SIGTERM), listening(address)) == (5, False)
 
 

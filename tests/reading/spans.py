@@ -48,16 +48,16 @@ def otlp(spans):
     data = trace_pb2.TracesData()
     for each in spans:
         resource = data.resource_spans.add()
-        resource.resource.attributes.extend(_pairs({"service.name": each.service}))
+        resource.resource.attributes.extend(key_values({"service.name": each.service}))
         written = resource.scope_spans.add().spans.add(
             name=each.name,
             start_time_unix_nano=each.start,
             end_time_unix_nano=each.end,
-            attributes=_pairs(each.attributes),
+            attributes=key_values(each.attributes),
             status={"code": 2 * each.error, "message": each.error_message},
         )
         for event in each.events:
-            pairs = _pairs(event.attributes)
+            pairs = key_values(event.attributes)
             written.events.add(name=event.name, time_unix_nano=event.time, attributes=pairs)
     document = MessageToDict(data)
     for each, resource in zip(spans, document["resourceSpans"], strict=True):
@@ -70,7 +70,7 @@ def otlp(spans):
     return document
 
 
-def _pairs(attributes):
+def key_values(attributes):
     return [KeyValue(key=key, value=_any(value)) for key, value in attributes.items()]
 
 
@@ -78,7 +78,7 @@ def _any(value):
     if isinstance(value, list):
         return {"array_value": {"values": [_any(item) for item in value]}}
     if isinstance(value, dict):
-        return {"kvlist_value": {"values": _pairs(value)}}
+        return {"kvlist_value": {"values": key_values(value)}}
     kinds = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value"}
     return {} if value is None else {kinds[type(value)]: value}
 

@@ -63,6 +63,8 @@ def execute(args: argparse.Namespace) -> int:
         raise CommandError(
             f"cannot listen on {args.host} port {args.port}: {error.strerror}"
         ) from None
+    # asyncio sets this only on sockets of its own, and each small reply would wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
     # The address comes last, for programs to read.
     line = f"Storing runs in {context.database.path}. The viewer is at {url}"

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from thoughtspan._cli.errors import CommandError, require_extra
 from thoughtspan._model.settings import VIEWER_PORT, Settings
 
-VIEWER_MODULES = ("fastapi", "uvicorn", "websockets", "platformdirs")
+VIEWER_MODULES = ("fastapi", "uvicorn", "websockets", "platformdirs", "fastapi_offline")
 _HOST = "127.0.0.1"
 _STOP_SECONDS = 10
 _SERVE = f"import sys, {__name__} as viewing; sys.exit(viewing._serve_while_wanted())"

@@ -1,5 +1,6 @@
 """Who may ask what: the Host and Origin checks, tokens and roles, and the browser's session."""
 
+import asyncio
 import contextlib
 import ipaddress
 from typing import Any
@@ -7,12 +8,12 @@ from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.requests import HTTPConnection
-from fastapi.responses import JSONResponse
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from thoughtspan._model import VERSION
 from thoughtspan._viewer.context import Context, Shared
+from thoughtspan._viewer.replies import problem
 from thoughtspan._viewer.shapes import Login, Role, Session
 from thoughtspan._viewer.store import tokens
 
@@ -56,7 +57,7 @@ class Guard:
         if scope["type"] != "lifespan" and (reason := self._refusal(Headers(scope=scope))):
             if scope["type"] == "websocket":
                 return await send({"type": "websocket.close", "code": 1008})
-            app = JSONResponse({"detail": reason}, 403)
+            app = problem(HTTPConnection(scope), 403, reason)
         return await app(scope, receive, send_with_headers)
 
     def _refusal(self, headers: Headers) -> str | None:
@@ -100,8 +101,10 @@ def check(connection: HTTPConnection, context: Context, role: Role) -> None:
 
 
 def needs(role: Role) -> Any:
-    def dependency(connection: HTTPConnection, context: Shared) -> None:
-        check(connection, context, role)
+    async def dependency(connection: HTTPConnection, context: Shared) -> None:
+        if context.needs_token:
+            # Not in the routes' own threads, which slow readers could all take.
+            await asyncio.to_thread(check, connection, context, role)
 
     return Depends(dependency)
 

@@ -14,7 +14,8 @@ from thoughtspan._reading.protobuf import SourceError
 from thoughtspan._reading.runs import build_runs
 from thoughtspan._viewer import agents, details, shapes
 from thoughtspan._viewer.access import needs
-from thoughtspan._viewer.context import Context, Shared, answer
+from thoughtspan._viewer.context import Context, Shared
+from thoughtspan._viewer.replies import answer
 from thoughtspan._viewer.store import changes, listing, records, rows
 
 # Jaeger and Tempo leave out an id's leading zeros.

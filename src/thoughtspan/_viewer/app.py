@@ -1,16 +1,15 @@
 """Puts the routes, the guard and the page together."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from thoughtspan._model import VERSION
-from thoughtspan._viewer import access, api, feed, receiver, shapes
+from thoughtspan._viewer import access, api, docs, feed, receiver, shapes
 from thoughtspan._viewer.context import Context
+from thoughtspan._viewer.replies import problem
 from thoughtspan._viewer.store.database import StoreError
 
 
@@ -48,27 +47,20 @@ def create(context: Context) -> FastAPI:
     app = routes()
     app.state.context = context
     app.add_middleware(access.Guard, any_host=context.needs_token)
+    docs.add_to(app)
     app.frontend("/", directory=Path(__file__).with_name("static"), fallback=None)
     return app
 
 
-def _problem(
-    request: Request, status: int, detail: str, headers: Mapping[str, str] | None = None
-) -> Response:
-    if request.url.path.startswith("/v1/"):
-        return receiver.refusal(request, status, detail, headers)
-    return JSONResponse({"detail": detail}, status, headers)
-
-
 async def _refused(request: Request, error: HTTPException) -> Response:
-    return _problem(request, error.status_code, error.detail, error.headers)
+    return problem(request, error.status_code, error.detail, error.headers)
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:
     """In one sentence, and without the input, which may be a token."""
     causes = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-    return _problem(request, 422, "; ".join(causes))
+    return problem(request, 422, "; ".join(causes))
 
 
 async def _unavailable(request: Request, error: StoreError) -> Response:
-    return _problem(request, 503, str(error), {"Retry-After": "5"})
+    return problem(request, 503, str(error), {"Retry-After": "5"})

@@ -8,12 +8,11 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, TypeVar
 
-from fastapi import Depends, Response
+from fastapi import Depends
 from fastapi.requests import HTTPConnection
 
 from thoughtspan._reading.sources import Backend
 from thoughtspan._viewer.store.database import Database, StoreError
-from thoughtspan._viewer.store.rows import dumps
 from thoughtspan._viewer.store.writer import Writer
 
 log = logging.getLogger("thoughtspan.viewer")
@@ -88,8 +87,3 @@ async def _context(connection: HTTPConnection) -> Context:
 
 
 Shared = Annotated[Context, Depends(_context)]
-
-
-def answer(value: object) -> Response:
-    """Skips FastAPI's check against the shape, which costs as much again. The tests make it."""
-    return Response(dumps(value), media_type="application/json")

@@ -5,19 +5,17 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Mapping
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, HTTPException, Request, Response
-from google.protobuf.json_format import MessageToJson
-from google.protobuf.message import Message
-from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from starlette.requests import ClientDisconnect
 
 from thoughtspan._reading import otlp, protobuf
+from thoughtspan._viewer import replies
 from thoughtspan._viewer.access import needs
 from thoughtspan._viewer.context import Context, Shared
+from thoughtspan._viewer.replies import JSON, PROTOBUF
 from thoughtspan._viewer.store import records
 from thoughtspan._viewer.store.writer import Writer
 
@@ -25,7 +23,6 @@ MAX_BYTES = 20 * 1024 * 1024  # As the collector's.
 MAX_SPANS = 50_000
 MAX_WAITING_BYTES = 5 * MAX_BYTES
 BODY_SECONDS = 30
-JSON, PROTOBUF = "application/json", "application/x-protobuf"
 _BODY: dict[str, Any] = {
     "requestBody": {
         "description": "An ExportTraceServiceRequest, with or without gzip.",
@@ -52,27 +49,8 @@ async def export_live(
     return await _receive(request, context, thoughtspan_lease)
 
 
-def refusal(
-    request: Request, status: int, message: str, headers: Mapping[str, str] | None
-) -> Response:
-    """OTLP wants a google.rpc.Status, in the encoding of the request."""
-    return _reply(request, Status(message=message), status, headers)
-
-
-def _media_type(request: Request) -> str:
-    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
-
-
-def _reply(
-    request: Request, message: Message, status: int = 200, headers: Mapping[str, str] | None = None
-) -> Response:
-    if _media_type(request) == PROTOBUF:
-        return Response(message.SerializeToString(), status, headers, PROTOBUF)
-    return Response(MessageToJson(message, indent=None), status, headers, JSON)
-
-
 async def _receive(request: Request, context: Context, lease: str | None) -> Response:
-    kind = _media_type(request)
+    kind = replies.media_type(request)
     encoding = request.headers.get("content-encoding", "").strip().lower() or "identity"
     if kind not in (JSON, PROTOBUF):
         raise HTTPException(415, f"The Content-Type must be {PROTOBUF} or {JSON}.")
@@ -95,7 +73,7 @@ async def _receive(request: Request, context: Context, lease: str | None) -> Res
         reply.partial_success.error_message = (
             "A trace id must have 16 bytes and a span id 8, not all of them zero."
         )
-    return _reply(request, reply)
+    return replies.otlp(request, reply)
 
 
 def _too_large(what: str) -> HTTPException:

@@ -1,0 +1,41 @@
+"""How answers and refusals are encoded."""
+
+from collections.abc import Mapping
+
+from fastapi import Response
+from fastapi.requests import HTTPConnection
+from google.protobuf.json_format import MessageToJson
+from google.protobuf.message import Message
+from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
+
+from thoughtspan._viewer.store.rows import dumps
+
+JSON, PROTOBUF = "application/json", "application/x-protobuf"
+
+_Headers = Mapping[str, str] | None
+
+
+def answer(value: object) -> Response:
+    """Skips FastAPI's check against the shape, which costs as much again. The tests make it."""
+    return Response(dumps(value), media_type=JSON)
+
+
+def media_type(request: HTTPConnection) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def otlp(
+    request: HTTPConnection, message: Message, status: int = 200, headers: _Headers = None
+) -> Response:
+    """In the encoding of the request."""
+    if media_type(request) == PROTOBUF:
+        return Response(message.SerializeToString(), status, headers, PROTOBUF)
+    return Response(MessageToJson(message, indent=None), status, headers, JSON)
+
+
+def problem(
+    request: HTTPConnection, status: int, detail: str, headers: _Headers = None
+) -> Response:
+    if request.scope["path"].startswith("/v1/"):
+        return otlp(request, Status(message=detail), status, headers)
+    return Response(dumps({"detail": detail}), status, headers, JSON)
