@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint matrix soak scale-out constraints
+.PHONY: demo test lint web matrix bench soak scale-out dashboards constraints
 
 demo: .venv/demo-installed
 	@$(BIN)/thoughtspan demo
@@ -17,14 +17,27 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Checks the page's sources, and rebuilds what is committed of it. Needs Node.js.
+web: .venv/dev-installed
+	cd web && export PATH="$(CURDIR)/$(BIN):$$PATH" && npm ci && npm run types && npm run check && npm run build
+
 matrix: .venv/dev-installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/matrix
+
+bench: .venv/dev-installed
+	$(BIN)/python -m benchmarks.overhead
+	$(BIN)/python -m benchmarks.live
+	$(BIN)/python -m benchmarks.viewer
+	$(BIN)/python -m benchmarks.page
 
 soak: .venv/dev-installed
 	$(BIN)/python -m benchmarks.soak
 
 scale-out: .venv/dev-installed
 	$(BIN)/python -m benchmarks.scale_out
+
+dashboards: .venv/dev-installed
+	$(BIN)/python -m grafana.generator
 
 # Pins the newest version of everything.
 constraints: .venv/dev-installed

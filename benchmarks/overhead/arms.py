@@ -105,7 +105,8 @@ def switch_on(arm):
     if arm.metrics:
         metrics.set_meter_provider(MeterProvider([InMemoryMetricReader()]))
     if arm.tracer == "floor":
-        register_configure_hook(contextvars.ContextVar("floor", default=BareSpans()), True)
+        handler = BareSpans()  # As the default, so that it holds in every thread.
+        register_configure_hook(contextvars.ContextVar("floor", default=handler), True)
     elif arm.tracer == "thoughtspan":
         from thoughtspan import ThoughtspanInstrumentor
 
