@@ -11,7 +11,7 @@ import "./agents.css";
 export const AgentsView = memo(function AgentsView({ run }: { run: Run }) {
   const { data, error } = useResource<Api["Agents"]>(`runs/${run.id}/agents`, run, 1000);
   return (
-    <div className="agents">
+    <section className="agents" aria-label="Agents" tabIndex={0}>
       <Problem>{error}</Problem>
       {data && (
         <>
@@ -33,7 +33,7 @@ export const AgentsView = memo(function AgentsView({ run }: { run: Run }) {
           {data.agents.length > 0 && <Table agents={data.agents} />}
         </>
       )}
-    </div>
+    </section>
   );
 });
 

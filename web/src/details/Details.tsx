@@ -23,7 +23,7 @@ interface Props {
 export const Details = memo(function Details({ run, branch, row, tree }: Props) {
   const { step } = branch;
   return (
-    <aside className="side details" aria-label="Step details">
+    <aside className="side details" aria-label="Step details" tabIndex={0}>
       <div className="details-head">
         <TypeIcon type={step.type} />
         <h2 className="clip">{title(step)}</h2>

@@ -17,6 +17,7 @@ import { Overview } from "./Overview";
 import { ReplayBar } from "./ReplayBar";
 import { RunHeader } from "./RunHeader";
 import { select } from "./select";
+import { useKeptFocus } from "./useKeptFocus";
 import { useReplay } from "./useReplay";
 import "./run.css";
 
@@ -45,6 +46,7 @@ function Loaded({ run, rows }: { run: Run; rows: ReadonlyMap<string, StepRow> })
   const tree = useMemo(() => buildTree(replay.steps), [replay.steps]);
   const present = useNow(run.active_steps > 0, 100);
   const selected = tree.byId.get(params.step ?? "");
+  useKeptFocus(selected?.id);
   const end = Math.max(replay.first + replay.length, run.active_steps ? present : 0);
 
   return (

@@ -1,0 +1,69 @@
+"""The system's Chromium, and tabs that note all that a page must never do."""
+
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.conftest import missing_program
+
+DESKTOP = {"viewport": {"width": 1440, "height": 900}}
+PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
+
+_REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation", (event) =>
+    console.error(`Violates ${event.violatedDirective}: ${event.blockedURI}`))"""
+
+
+@contextmanager
+def launched():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        missing_program("install Chromium: apt-get install chromium")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        # Playwright's own flags already switch off Chromium's background traffic.
+        browser = playwright.chromium.launch(executable_path=path, args=["--no-proxy-server"])
+        yield browser
+        browser.close()
+
+
+def open_tab(browser, address, complaints, **options):
+    """A tab that shares nothing with any other. Its errors are added to `complaints`."""
+    page = browser.new_page(**{**DESKTOP, "locale": "en-GB", **options})
+    origin = "/".join(address.split("/")[:3])
+
+    def logged(message):
+        if message.type in ("error", "warning"):
+            complaints.append(message.text)
+
+    def requested(request):
+        if not request.url.startswith(f"{origin}/"):
+            complaints.append(f"Asked another host for {request.url}")
+
+    page.add_init_script(_REPORT_VIOLATIONS)
+    page.on("console", logged)
+    page.on("pageerror", lambda error: complaints.append(str(error)))
+    page.on("request", requested)
+    page.goto(address)
+    return page
+
+
+def card(page, title):
+    """The map's cards with this title."""
+    return page.locator(".card").filter(has=page.get_by_role("button", name=title, exact=True))
+
+
+def row(page, title):
+    return page.get_by_role("treeitem").filter(has=page.get_by_text(title, exact=True))
+
+
+def section(page, title):
+    """A part of the side panel."""
+    return page.locator(".section").filter(has=page.get_by_role("heading", name=title, exact=True))
+
+
+def drawn(page):
+    """The id and status of each card or row, in order."""
+    return page.locator("[data-step]").evaluate_all(
+        "all => all.map(({dataset}) => [dataset.step, dataset.status])"
+    )

@@ -1,0 +1,100 @@
+"""Finished runs of real LangGraph agents, as the SDK's spans."""
+
+import contextlib
+
+from langchain_core.messages import AIMessage
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command, interrupt
+
+import thoughtspan
+from tests.scenarios.graphs import agent, graph
+from tests.scenarios.models import Model, calls
+from tests.scenarios.parts import QUESTION, Wiki
+from thoughtspan._demo import failing as failing_demo
+from thoughtspan._demo import trip as trip_demo
+from thoughtspan.testing import capture
+
+MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script><a href=javascript:alert(3)>x</a>"
+
+
+def _spans(play, **options):
+    with capture(**options) as captured:
+        play()
+    return captured.spans
+
+
+def trip(**options):
+    return _spans(lambda: trip_demo.run(faults=True), **options)
+
+
+def failing():
+    return _spans(failing_demo.run)
+
+
+def paused_and_resumed():
+    @tool
+    def refund() -> str:
+        """Asks a person first."""
+        return interrupt("Refund 40 EUR?")
+
+    helper = agent(Model(calls("refund"), "Refunded."), [refund], checkpointer=InMemorySaver())
+    thread = {"configurable": {"thread_id": "order-17"}}
+    return _spans(
+        lambda: [
+            helper.invoke(request, thread)
+            for request in ({"messages": [("user", "Refund my order")]}, Command(resume="yes"))
+        ]
+    )
+
+
+def markup():
+    """In the prompt, a name, the reasoning, arguments, a result and an error."""
+
+    @tool
+    def echo(text: str) -> str:
+        """Repeats."""
+        return text
+
+    def fail(state):
+        raise ValueError(MARKUP)
+
+    reasoning = {"reasoning_content": MARKUP}
+    model = Model(calls(("echo", {"text": MARKUP}), additional_kwargs=reasoning), AIMessage(MARKUP))
+    flow = graph(MARKUP, answer=agent(model, [echo], name=MARKUP), fail=fail)
+
+    def play():
+        with contextlib.suppress(ValueError):
+            flow.invoke({"messages": [("user", MARKUP)]}, {"configurable": {"thread_id": MARKUP}})
+
+    return _spans(play)
+
+
+def research():
+    """A retrieval, and a result too large to be sent unasked."""
+
+    @tool
+    def read_book() -> str:
+        """Reads it all."""
+        Wiki().invoke("Oslo")
+        return "It rained. " * 2500 + "The end."
+
+    return _spans(lambda: agent(Model(calls("read_book"), "Wet."), [read_book]).invoke(QUESTION))
+
+
+def job(first, end):
+    """One step for each number: the first holds the others."""
+    with thoughtspan.step(f"job_{first}"):
+        for n in range(first + 1, end):
+            thoughtspan.step(f"task_{n}", type="tool")(lambda text: text.upper())("Some text. " * 8)
+
+
+def long_run(steps):
+    """A root and `steps - 1` more, in jobs of ten. Neighbours differ, so nothing merges."""
+
+    def play():
+        with thoughtspan.step("batch", type="agent"):
+            for first in range(1, steps, 10):
+                job(first, min(first + 10, steps))
+
+    return _spans(play)

@@ -1,0 +1,37 @@
+"""A viewer that needs tokens."""
+
+import subprocess
+
+from playwright.sync_api import expect
+
+from tests.page import recorded
+from tests.page.chromium import card
+from tests.page.processes import THOUGHTSPAN, Viewer
+
+
+def test_a_shared_link_asks_for_a_token_until_it_is_revoked(visit, tmp_path):
+    db = tmp_path / "runs.db"
+
+    def token(*arguments):
+        command = [THOUGHTSPAN, "token", *arguments, f"--db={db}"]
+        return subprocess.check_output(command, text=True).strip()
+
+    sender, reader = (token("create", role, f"--role={role}") for role in ("ingest", "read"))
+    with Viewer(db, "--require-tokens") as viewer:
+        run = viewer.store(recorded.research(), Authorization=f"Bearer {sender}")
+        page = visit(viewer.page(run), expected="status of 40[13]|WebSocket connection")
+
+        def sign_in(secret):
+            page.get_by_label("Token").fill(secret)
+            page.keyboard.press("Enter")
+
+        sign_in(sender)
+        expect(page.get_by_role("alert")).to_contain_text("may only send spans")
+        sign_in(reader)
+        expect(card(page, "read_book")).to_be_visible()
+        expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+        expect(page.get_by_role("button", name="Delete this run")).to_have_count(0)
+
+        token("revoke", "read")
+        expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+        expect(page.locator(".card")).to_have_count(0)

@@ -1,0 +1,75 @@
+"""The list of runs."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.page import recorded
+from tests.page.chromium import card
+
+
+def entries(page):
+    return page.locator("a.run-row")
+
+
+def test_a_run_shows_its_figures_and_its_recovered_failure(stored, visit):
+    page = visit(stored.page())
+    entry = page.locator(f'a[href$="{stored.trip}"]')
+    run = stored.viewer.get(f"runs/{stored.trip}")
+    tokens = run["input_tokens"] + run["output_tokens"]
+    for fact in ("Completed", "business hotel in Lisbon", "1 recovered", f"{tokens:,} tokens"):
+        expect(entry).to_contain_text(fact)
+    entry.click()
+    expect(card(page, "trip_planner")).to_be_visible()
+
+
+def test_filters_narrow_the_list_and_live_in_the_link(stored, visit):
+    page = visit(stored.page())
+    expect(entries(page)).to_have_count(8)
+    page.get_by_label("Status").select_option("With failed steps")
+    expect(entries(page)).to_have_count(4)
+    page.get_by_role("searchbox").fill("dollars")
+    expect(entries(page)).to_have_text([re.compile("Failed.*402 EUR")])
+    expect(entries(visit(page.url))).to_have_text([re.compile("402 EUR")])
+    page.get_by_role("searchbox").fill("no such words")
+    expect(page.get_by_text("No run matches")).to_be_visible()
+
+
+def test_a_paused_run_and_its_resumption_are_one_story(stored, visit):
+    page = visit(stored.page())
+    page.get_by_role("button", name="By conversation").click()
+    story = page.locator(".conversation", has_text="order-17").locator(".story")
+    expect(story).to_have_count(1)
+    expect(entries(story)).to_have_text([re.compile("Refund my order"), re.compile("Refunded")])
+    entries(story).first.click()
+    expect(card(page, "refund")).to_have_attribute("data-status", "waiting")
+    page.get_by_role("link", name="Its resumption").click()
+    expect(card(page, "refund")).to_have_attribute("data-status", "completed")
+
+
+def test_usage_adds_up_and_a_bar_lists_its_runs(stored, visit):
+    page = visit(stored.page())
+    usage = page.get_by_role("region", name="Usage over time")
+    expect(usage.get_by_role("button", name="Runs 8")).to_be_visible()
+    bar = usage.get_by_role("button", name="Runs from").first
+    within = int(re.search(r": (\d+)", bar.get_attribute("aria-label"))[1])
+    bar.click()
+    expect(page.get_by_title("Remove this filter")).to_be_visible()
+    expect(entries(page)).to_have_count(within)
+
+
+def test_a_link_waits_for_its_run_and_a_deletion_reaches_every_tab(viewer, visit):
+    spans = recorded.research()
+    address = viewer.page(f"{spans[0].context.trace_id:032x}")
+    page, other = visit(address), visit(address)
+    expect(page.get_by_role("heading", name="Waiting for this run")).to_be_visible()
+    viewer.store(spans[1:])
+    expect(card(page, "Parent step")).to_have_attribute("data-status", "missing")
+    viewer.store(spans[:1])
+    expect(card(page, "helper")).to_be_visible()
+    expect(card(page, "Parent step")).to_have_count(0)
+
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Delete this run").click()
+    expect(page.get_by_role("heading", name="No runs yet")).to_be_visible()
+    expect(other.get_by_role("heading", name="This run was deleted")).to_be_visible()
