@@ -51,7 +51,7 @@ def stored(browser, tmp_path_factory):
         yield SimpleNamespace(
             viewer=viewer,
             page=viewer.page,
-            trip=viewer.store(recorded.trip()),
+            trip=viewer.store(recorded.trip(prices={"scripted": {"input": 100, "output": 100}})),
             private=viewer.store(recorded.trip(content="none")),
             failing=viewer.store(recorded.failing()),
             paused=viewer.store(recorded.paused_and_resumed()),

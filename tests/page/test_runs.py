@@ -19,6 +19,7 @@ def test_a_run_shows_its_figures_and_its_recovered_failure(stored, visit):
     tokens = run["input_tokens"] + run["output_tokens"]
     for fact in ("Completed", "business hotel in Lisbon", "1 recovered", f"{tokens:,} tokens"):
         expect(entry).to_contain_text(fact)
+    expect(entry).to_contain_text(f"${tokens * 100 / 1e6:.2f}")
     entry.click()
     expect(card(page, "trip_planner")).to_be_visible()
 

@@ -81,6 +81,13 @@ def test_the_timeline_shows_overlap_and_self_time(stored, visit):
     hot, cold = (bar(each).evaluate(colour) for each in ("geocode", "trip_planner"))
     assert hot != cold
 
+    row(page, "hotel_agent").click()
+    page.get_by_role("button", name="Zoom to step").click()
+    expect(bar("geocode")).to_have_count(0)
+    assert bar("weather").bounding_box()["width"] > 2 * weather["width"]
+    page.get_by_role("button", name="Whole run").click()
+    expect(bar("geocode")).to_be_visible()
+
 
 def test_agents_say_who_handed_off_how_often_and_why(stored, visit):
     page = visit(stored.page(stored.trip, "view=agents"))

@@ -9,6 +9,7 @@ import { ContentOff } from "./ContentOff";
 import { EDITORS } from "./editor";
 import { Messages, WholePrompt } from "./Messages";
 import { Section, StepLink, Value } from "./parts";
+import { Why } from "./Why";
 
 interface Props {
   path: string;
@@ -17,7 +18,6 @@ interface Props {
   tree: Tree;
 }
 
-const REASONS = { reasoning: "reasoned", result: "gave", handoff: "handed off" };
 // A replay has not come to these yet.
 const NOT_YET = {
   output: null,
@@ -68,11 +68,7 @@ export function Body({ path, detail: stored, step, tree }: Props) {
         </Section>
       )}
       {(detail.input_messages.length > 0 || detail.has_prompt) && (
-        <Section
-          title={
-            whole ? "Whole prompt" : isModel(step) ? "Prompt, as recorded on this step" : "Request"
-          }
-        >
+        <Section title={whole ? "Whole prompt" : isModel(step) ? "Recorded prompt" : "Request"}>
           {detail.has_prompt && (
             <button className="link beside-title" onClick={() => setWhole(!whole)}>
               {whole ? "Show less" : "Show the whole prompt"}
@@ -90,24 +86,7 @@ export function Body({ path, detail: stored, step, tree }: Props) {
         </Section>
       )}
       {detail.documents && <Documents documents={detail.documents} />}
-      {detail.why.length > 0 && (
-        <Section title="Why this call">
-          <ol className="why">
-            {detail.why.map(({ step: id, name, kind, value }, place) => {
-              const cause = tree.byId.get(id)?.step;
-              return (
-                <li key={place} className="part" data-type={kind}>
-                  <div className="box-head">
-                    {cause ? <StepLink step={cause} /> : <b>{name}</b>}
-                    <span className="muted">{detail.has_content && REASONS[kind]}</span>
-                  </div>
-                  <Value value={value} />
-                </li>
-              );
-            })}
-          </ol>
-        </Section>
-      )}
+      {detail.why.length > 0 && <Why detail={detail} tree={tree} />}
       {effects.length > 0 && (
         <Section title="Led to">
           <div className="effects">

@@ -13,8 +13,9 @@ import { title } from "../model/wording";
 import { select } from "../run/select";
 import { IconButton } from "../shell/controls";
 import { useSize } from "../shell/useSize";
+import { arrow } from "./arrow";
 import { MARGIN, opening, type Size } from "./camera";
-import { arrow, type Card } from "./layout";
+import type { Card } from "./layout";
 import { StepCard, type CardNode } from "./StepCard";
 import { useCamera } from "./useCamera";
 import { useMap } from "./useMap";
@@ -198,7 +199,7 @@ function Canvas({ tree, selected, content, live, screen }: Props & { screen: Siz
                 <polygon points="0 0 8 4 0 8" />
               </marker>
               {links.map(({ from, to }, place) => (
-                <path key={place} d={arrow(from, to)} markerEnd="url(#cause)" />
+                <path key={place} d={arrow(from, to, map.cards)} markerEnd="url(#cause)" />
               ))}
             </svg>
           </ViewportPortal>

@@ -6,6 +6,7 @@
  */
 import { hierarchy, type HierarchyNode } from "d3-hierarchy";
 import { stages } from "../model/concurrency";
+import { isModel } from "../model/wording";
 import type { Item } from "./merge";
 
 export interface Box {
@@ -32,28 +33,46 @@ export interface Layout {
 }
 
 export interface Style {
-  /** On a phone, children go below their parent and never beside it. */
+  /** On a phone, nothing goes side by side, and only its band shows that steps were parallel. */
   narrow: boolean;
   /** With content off, a card has a line less to say. */
   content: boolean;
 }
 
-const GAP = 10;
+const GAP = 12;
 const INDENT = 28;
 const BESIDE = 24;
 const TURN = 104;
+const LANE = 288;
 // A band lies in the gaps and has its label below, so the first card stays put when a second joins.
-const BAND = { edge: 5, label: 22, lanes: 4 };
+const BAND = { edge: 6, label: 22, lanes: 4 };
 // Lines meet a card at the middle of its title.
 export const PORT = 16;
 
-function size({ kind, members: [{ step }] }: Item, folded: boolean, { narrow, content }: Style) {
-  const width = narrow ? 272 : 288;
-  if (kind === "page") return { width, height: 2 * PORT };
-  if (step.type === "turn")
-    return { width: folded ? width : narrow ? 150 : TURN, height: 2 * PORT };
+type Node = HierarchyNode<Item | null>;
+
+const stepOf = (item?: Item | null) => (item?.kind === "page" ? undefined : item?.members[0].step);
+
+function size(node: Node, item: Item, folded: boolean, { narrow, content }: Style) {
+  const [step, above] = [stepOf(item), stepOf(node.parent?.data)];
+  const lane = narrow ? 272 : LANE;
+  if (!step) return { width: lane, height: 2 * PORT };
+  if (step.type === "turn") return { width: folded ? lane : narrow ? 150 : TURN, height: 2 * PORT };
   const height = content ? 68 : 50;
-  return { width: step.type === "initial_prompt" ? (narrow ? 316 : 600) : width, height };
+  // An agent's request and its model's reasoning are sentences.
+  if (step.type === "initial_prompt") return { width: narrow ? 316 : 2 * LANE + BESIDE, height };
+  if (isModel(step) && above?.type === "turn" && content && !narrow)
+    return { width: 2 * LANE + GAP, height };
+  // What a tool does inside stays within the tool's width, and so pushes no neighbour aside.
+  return { width: above?.type === "tool_call" ? lane - INDENT : lane, height };
+}
+
+/** A turn or a graph's node has its steps to its right, unless it wraps a whole agent. */
+function leadsSideways({ data, parent, children }: Node): boolean {
+  const step = stepOf(data);
+  if (step?.type === "turn") return true;
+  const [above, first] = [parent, children?.[0]].map((each) => stepOf(each?.data)?.type);
+  return step?.operation === "" && above === "initial_prompt" && first !== "initial_prompt";
 }
 
 /** A branch, measured. Its parts are placed relative to its own corner. */
@@ -69,17 +88,13 @@ export function layout(roots: Item[], folded: ReadonlySet<string>, style: Style)
   const top = hierarchy<Item | null>(null, (item) =>
     item === null ? roots : folded.has(item.id) ? [] : item.children,
   );
-  const blocks = new Map<HierarchyNode<Item | null>, Block>();
-  const blockOf = (node: HierarchyNode<Item | null>) => blocks.get(node) as Block;
+  const blocks = new Map<Node, Block>();
+  const blockOf = (node: Node) => blocks.get(node) as Block;
 
   top.eachAfter((node) => {
     const item = node.data;
-    const card = item ? size(item, folded.has(item.id), style) : { width: 0, height: 0 };
-    // What a tool does inside stays within the tool's width, and so pushes no neighbour aside.
-    if (node.parent?.data?.members[0].step.type === "tool_call" && node.parent.data.kind !== "page")
-      card.width = Math.max(card.width - INDENT, TURN);
-    const type = item?.kind === "page" ? undefined : item?.members[0].step.type;
-    const beside = !style.narrow && type === "turn";
+    const card = item ? size(node, item, folded.has(item.id), style) : { width: 0, height: 0 };
+    const beside = !style.narrow && leadsSideways(node);
     const block: Block = { x: 0, y: 0, ...card, card, beside, bands: [], ports: [] };
     const left = !item ? 0 : beside ? card.width + BESIDE : INDENT;
     let y = !item || beside ? 0 : card.height + GAP;
@@ -88,6 +103,7 @@ export function layout(roots: Item[], folded: ReadonlySet<string>, style: Style)
         lanes.map((lane) => lane.map(blockOf)),
         left,
         y,
+        style.narrow ? 1 : BAND.lanes,
       );
       if (lanes.length > 1) {
         stage.height += BAND.label;
@@ -121,12 +137,12 @@ export function layout(roots: Item[], folded: ReadonlySet<string>, style: Style)
 }
 
 /** Places one stage's blocks, and returns the room that they take. */
-function place(lanes: Block[][], left: number, top: number): Box {
+function place(lanes: Block[][], left: number, top: number, abreast: number): Box {
   let [right, bottom] = [left, top - GAP];
-  for (let from = 0; from < lanes.length; from += BAND.lanes) {
+  for (let from = 0; from < lanes.length; from += abreast) {
     const rowTop = bottom + GAP;
     let x = left;
-    for (const lane of lanes.slice(from, from + BAND.lanes)) {
+    for (const lane of lanes.slice(from, from + abreast)) {
       let [y, width] = [rowTop, 0];
       for (const block of lane) {
         [block.x, block.y] = [x, y];
@@ -153,21 +169,4 @@ function lines({ x, y, card, beside, ports }: Block): string {
       return path;
     })
     .join("");
-}
-
-/** An arrow from a cause to its effect. It bows out to the right, where no lines run. */
-export function arrow(from: Box, to: Box): string {
-  const [x1, y1] = [from.x + from.width, from.y + from.height / 2];
-  const below = to.y - (from.y + from.height);
-  if (to.x > x1 && below > 0) {
-    const x2 = to.x + to.width / 2;
-    return `M${x1} ${y1}Q${x2} ${y1} ${x2} ${to.y - 2}`;
-  }
-  if (from.x > to.x + to.width && below > 0) {
-    const [x, y2] = [from.x + from.width / 2, to.y + to.height / 2];
-    return `M${x} ${from.y + from.height}Q${x} ${y2} ${to.x + to.width + 2} ${y2}`;
-  }
-  const [x2, y2] = [to.x + to.width + 2, to.y + to.height / 2];
-  const bow = Math.max(x1, x2) + 44;
-  return `M${x1} ${y1}C${bow} ${y1} ${bow} ${y2} ${x2} ${y2}`;
 }

@@ -4,6 +4,7 @@ import type { Step } from "../api/types";
 import { moments, stepsAt } from "../model/replay";
 import { agent, anySteps, chain, FAILED, step, varied } from "../model/samples";
 import { buildTree } from "../model/tree";
+import { arrow } from "./arrow";
 import { anchored, reveal } from "./camera";
 import { fold, MOST_NODES, visible } from "./fold";
 import { layout, type Box } from "./layout";
@@ -142,6 +143,13 @@ describe("layout", () => {
   test("as the run grows, no card moves or changes its size", () => {
     const [end, times] = [boxes(trip), moments(trip)];
     for (const time of times) expect(end).toMatchObject(boxes(stepsAt(trip, time, Infinity)));
+  });
+
+  test("a link goes straight down, unless it would cross a card", () => {
+    const all = boxes(trip) as Record<"chat1" | "search1" | "chat2", Box>;
+    const link = (from: Box, to: Box) => arrow(from, to, Object.values(all));
+    expect(link(all.chat1, all.search1)).toMatch(/^M[\d ]+V\d+$/);
+    expect(link(all.chat1, all.chat2)).toContain("C");
   });
 
   test("a chain 10,000 deep can be laid out unfolded", () => {

@@ -1,13 +1,15 @@
 /** A step's place in the run's time, coloured by its self time. */
+import { ZoomIn, ZoomOut } from "lucide-react";
 import { createContext, useContext } from "react";
 import { duration } from "../model/format";
 import type { Branch } from "../model/tree";
 import { Now } from "../shell/marks";
+import { setParams } from "../shell/useRoute";
 import { useSize } from "../shell/useSize";
 import { ticks } from "./ticks";
 
-/** `hottest` is the run's longest self time. */
-export const Scale = createContext({ start: 0, end: 0, hottest: 0 });
+/** The times in sight. `origin` is the run's start, and `hottest` its longest self time. */
+export const Scale = createContext({ origin: 0, start: 0, end: 0, hottest: 0 });
 
 const percent = (part: number, whole: number) => `${whole ? (100 * part) / whole : 0}%`;
 
@@ -15,6 +17,7 @@ export function Bar({ branch: { step, children } }: { branch: Branch }) {
   const { start, end, hottest } = useContext(Scale);
   const now = useContext(Now);
   const until = step.end ?? (step.status === "active" ? Math.min(now, end) : end);
+  const [from, to] = [Math.max(step.start, start), Math.min(until, end)];
   const heat = percent(step.self_time ?? 0, hottest);
   const plain = step.end !== null && !step.error_origin;
   return (
@@ -22,20 +25,24 @@ export function Bar({ branch: { step, children } }: { branch: Branch }) {
       className="track"
       title={step.self_time === null ? undefined : `Self time ${duration(step.self_time)}`}
     >
-      <i
-        className={`${step.error_origin ? "origin" : step.status}${children.length ? " thin" : ""}`}
-        style={{
-          left: percent(step.start - start, end - start),
-          width: percent(Math.max(until - step.start, 0), end - start),
-          background: plain ? `color-mix(in oklab, var(--hot) ${heat}, var(--cold))` : undefined,
-        }}
-      />
+      {step.start <= end && until >= start && (
+        <i
+          className={`${step.error_origin ? "origin" : step.status}${children.length ? " thin" : ""}`}
+          style={{
+            left: percent(from - start, end - start),
+            width: percent(Math.max(to - from, 0), end - start),
+            background: plain ? `color-mix(in oklab, var(--hot) ${heat}, var(--cold))` : undefined,
+          }}
+        />
+      )}
     </span>
   );
 }
 
+const written = (ms: number) => (ms ? duration(ms).replace(/\.0| 0 \w+$/, "") : "0");
+
 export function Axis({ labelled }: { labelled: boolean }) {
-  const { start, end } = useContext(Scale);
+  const { origin, start, end } = useContext(Scale);
   const [size, ref] = useSize();
   const length = end - start;
   const width = labelled && size ? size.width : 0;
@@ -46,9 +53,23 @@ export function Axis({ labelled }: { labelled: boolean }) {
         .filter((time) => (1 - time / length) * width > 44)
         .map((time) => (
           <b key={time} style={{ left: percent(time, length) }}>
-            {time ? duration(time).replace(/\.0| 0 \w+$/, "") : "0"}
+            {start > origin && time > 0 && "+"}
+            {written(time || start - origin)}
           </b>
         ))}
     </span>
+  );
+}
+
+export function Zoom({ selected, zoomed }: { selected?: string; zoomed?: string }) {
+  const out = zoomed !== undefined && (selected === undefined || selected === zoomed);
+  return (
+    <button
+      className="button"
+      disabled={!out && !selected}
+      onClick={() => setParams({ zoom: out ? "" : selected })}
+    >
+      {out ? <ZoomOut /> : <ZoomIn />} {out ? "Whole run" : "Zoom to step"}
+    </button>
   );
 }

@@ -13,7 +13,7 @@ import { plural } from "../model/format";
 import { ancestors, type Branch, type Tree } from "../model/tree";
 import { select } from "../run/select";
 import { useRoute } from "../shell/useRoute";
-import { Axis, Scale } from "./Bar";
+import { Axis, Scale, Zoom } from "./Bar";
 import { OutlineRow, ROW_HEIGHT } from "./OutlineRow";
 import { isFiltering, rows, type Row } from "./rows";
 import { StepFilters } from "./StepFilters";
@@ -35,7 +35,7 @@ export const OutlineView = memo(function OutlineView({
   start,
   end,
 }: Props) {
-  const { type, agent, status, text, detail } = useRoute().params;
+  const { type, agent, status, text, detail, zoom } = useRoute().params;
   const filter = useMemo(
     () => ({ type, agent, status, text, detail }),
     [type, agent, status, text, detail],
@@ -47,7 +47,11 @@ export const OutlineView = memo(function OutlineView({
     () => tree.all.reduce((most, { step }) => Math.max(most, step.self_time ?? 0), 0),
     [tree],
   );
-  const scale = useMemo(() => ({ start, end, hottest }), [start, end, hottest]);
+  const zoomed = timeline ? tree.byId.get(zoom ?? "")?.step : undefined;
+  const scale = useMemo(
+    () => ({ origin: start, start: zoomed?.start ?? start, end: zoomed?.end ?? end, hottest }),
+    [start, end, zoomed, hottest],
+  );
 
   // Neither a match nor a newly selected step may hide in a folded branch.
   const [seen, setSeen] = useState({ filter, id: selected?.id });
@@ -115,7 +119,9 @@ export const OutlineView = memo(function OutlineView({
       <StepFilters
         tree={tree}
         found={isFiltering(filter) ? `${plural(matches, "step")} found` : ""}
-      />
+      >
+        {timeline && <Zoom selected={selected?.id} zoomed={zoomed?.id} />}
+      </StepFilters>
       <Scale value={scale}>
         <div className="row heads" aria-hidden>
           <span>Step</span>

@@ -1,4 +1,4 @@
-import { memo, useMemo } from "react";
+import { useMemo, type ReactNode } from "react";
 import type { Step } from "../api/types";
 import { STATUSES, TYPES } from "../model/kinds";
 import type { Tree } from "../model/tree";
@@ -6,14 +6,14 @@ import { Choice, SearchField } from "../shell/controls";
 import { setParams } from "../shell/useRoute";
 import { DETAILS } from "./rows";
 
-/** Offers only the values that this run has. */
-export const StepFilters = memo(function StepFilters({
-  tree,
-  found,
-}: {
+interface Props {
   tree: Tree;
   found: string;
-}) {
+  children: ReactNode;
+}
+
+/** Offers only the values that this run has. */
+export function StepFilters({ tree, found, children }: Props) {
   const { types, agents, statuses } = useMemo(() => {
     const values = <K extends keyof Step>(key: K) => [
       ...new Set(tree.all.map(({ step }) => step[key])),
@@ -37,6 +37,7 @@ export const StepFilters = memo(function StepFilters({
         label="Level of detail"
         options={Object.entries(DETAILS).map(([value, { label }]) => [value, label])}
       />
+      {children}
       <span className="muted" role="status">
         {found}
       </span>
@@ -53,4 +54,4 @@ export const StepFilters = memo(function StepFilters({
       </span>
     </div>
   );
-});
+}

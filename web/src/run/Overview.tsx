@@ -1,11 +1,11 @@
 /** Beside the map while no step is selected: what was asked, how it went, where the time went. */
 import { memo } from "react";
-import type { Run } from "../api/types";
+import type { Run, Step } from "../api/types";
 import { ContentOff } from "../details/ContentOff";
 import { Section, StepLink } from "../details/parts";
-import { duration } from "../model/format";
+import { count, duration } from "../model/format";
 import type { Branch, Tree } from "../model/tree";
-import { lines, shortError } from "../model/wording";
+import { lines, shortError, title } from "../model/wording";
 import { Elapsed } from "../shell/marks";
 
 const MOST = 5;
@@ -18,11 +18,8 @@ export const Overview = memo(function Overview({ run, tree }: { run: Run; tree: 
       ({ step, children }) =>
         step.status === status && !children.some((c) => c.step.status === status),
     );
-  const slowest = tree.all
-    .filter(({ step }) => step.self_time)
-    .sort((a, b) => (b.step.self_time ?? 0) - (a.step.self_time ?? 0))
-    .slice(0, MOST);
-  const longest = slowest[0]?.step.self_time ?? 1;
+  const slowest = bySelfTime(tree).slice(0, MOST);
+  const longest = slowest[0]?.time ?? 1;
   const answer = root?.status === "completed" && root.gave;
 
   return (
@@ -51,13 +48,16 @@ export const Overview = memo(function Overview({ run, tree }: { run: Run; tree: 
       {slowest.length > 0 && (
         <Section title="Most self time">
           <ol className="slowest">
-            {slowest.map(({ id, step }) => (
-              <li key={id}>
-                <StepLink step={step} />
-                <span>
-                  <i style={{ width: `${(100 * (step.self_time ?? 0)) / longest}%` }} />
+            {slowest.map(({ step, times, time }) => (
+              <li key={step.id}>
+                <span className="box-head">
+                  <StepLink step={step} />
+                  {times > 1 && <span className="tag">×{count(times)}</span>}
                 </span>
-                <span className="number muted">{duration(step.self_time ?? 0)}</span>
+                <span>
+                  <i style={{ width: `${(100 * time) / longest}%` }} />
+                </span>
+                <span className="number muted">{duration(time)}</span>
               </li>
             ))}
           </ol>
@@ -67,6 +67,21 @@ export const Overview = memo(function Overview({ run, tree }: { run: Run; tree: 
     </aside>
   );
 });
+
+/** Steps of one title, added up, each under its slowest. */
+function bySelfTime(tree: Tree) {
+  const sums = new Map<string, { step: Step; times: number; time: number }>();
+  for (const { step } of tree.all) {
+    if (!step.self_time) continue;
+    const sum = sums.get(title(step)) ?? { step, times: 0, time: 0 };
+    sums.set(title(step), {
+      step: step.self_time > (sum.step.self_time ?? 0) ? step : sum.step,
+      times: sum.times + 1,
+      time: sum.time + step.self_time,
+    });
+  }
+  return [...sums.values()].sort((a, b) => b.time - a.time);
+}
 
 function Steps({ title, branches, note }: { title: string; branches: Branch[]; note?: string }) {
   if (!branches.length) return null;

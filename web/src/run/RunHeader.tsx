@@ -4,7 +4,7 @@ import { messageOf, request } from "../api/request";
 import type { Run } from "../api/types";
 import { count, duration, moment, plural } from "../model/format";
 import { href, runHref } from "../model/route";
-import { costOf, Failures, lengthOf } from "../runs/facts";
+import { costOf, Failures, headline, lengthOf } from "../runs/facts";
 import { CopyButton, IconButton, Problem } from "../shell/controls";
 import { StatusMark } from "../shell/marks";
 import { Session } from "../shell/session";
@@ -26,7 +26,7 @@ export function RunHeader({ run }: { run: Run }) {
     <div className="run-header">
       <div className="headline">
         <h1 className="clip" title={run.prompt}>
-          {run.prompt || run.name || "Run"}
+          {headline(run)}
         </h1>
         <CopyButton Icon={Link} label="Copy a link to this view" text={() => location.href} />
         {mayDelete && <IconButton Icon={Trash2} label="Delete this run" onClick={remove} />}

@@ -1,11 +1,11 @@
-import { CornerDownRight, MessagesSquare } from "lucide-react";
+import { CirclePause, CornerDownRight, MessagesSquare } from "lucide-react";
 import type { Api, Run } from "../api/types";
 import { cost, count, duration, moment, plural, total } from "../model/format";
 import { runHref } from "../model/route";
 import { shortError } from "../model/wording";
 import { StatusMark } from "../shell/marks";
 import { useNow } from "../shell/useNow";
-import { costOf, Failures, lengthOf } from "./facts";
+import { costOf, Failures, headline, lengthOf } from "./facts";
 
 export function Heads() {
   return (
@@ -21,22 +21,24 @@ export function Heads() {
   );
 }
 
-export function RunRow({ run, resumption = false }: { run: Run; resumption?: boolean }) {
+export function RunRow({ run }: { run: Run }) {
   const now = useNow(run.status === "active", 100);
   const tokens = total([run.input_tokens, run.output_tokens]);
   return (
     <a className="run-row" href={runHref(run.id)} data-status={run.status}>
       <span className="state">
         {run.status === "waiting" && run.resumed_by ? (
-          <span className="status muted">Paused, resumed</span>
+          <span className="status muted" title="It paused, and a later run resumed it">
+            <CirclePause /> Paused
+          </span>
         ) : (
           <StatusMark status={run.status} />
         )}
       </span>
       <span className="about">
         <span className="prompt">
-          {resumption && <CornerDownRight className="muted" />}
-          <span className="clip">{resumption ? "Resumed" : run.prompt || run.name || run.id}</span>
+          {run.resumes && <CornerDownRight className="muted" />}
+          <span className="clip">{headline(run)}</span>
           <Failures run={run} />
         </span>
         <span className="clip muted">
@@ -81,7 +83,7 @@ export function Conversation({ conversation }: { conversation: Api["Conversation
     cost(conversation.cost),
   ];
   return (
-    <li className="conversation">
+    <li className="panel conversation">
       {id !== null && (
         <h2>
           <MessagesSquare />
@@ -91,8 +93,8 @@ export function Conversation({ conversation }: { conversation: Api["Conversation
       )}
       {stories.map(({ runs }) => (
         <div key={runs[0]?.id} className="story">
-          {runs.map((run, place) => (
-            <RunRow key={run.id} run={run} resumption={place > 0} />
+          {runs.map((run) => (
+            <RunRow key={run.id} run={run} />
           ))}
         </div>
       ))}

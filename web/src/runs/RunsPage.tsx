@@ -52,7 +52,7 @@ export function RunsPage() {
           <Problem>{offline ? "" : error}</Problem>
           {items.length > 0 && usage && <UsageChart usage={usage} />}
           {items.length > 0 && (
-            <div className="panel list">
+            <div className={data && "runs" in data ? "panel list" : "list grouped"}>
               <Heads />
               <ol>{items}</ol>
             </div>

@@ -2,6 +2,11 @@
 import type { Run } from "../api/types";
 import { cost, count } from "../model/format";
 
+export function headline({ prompt, name, id, resumes }: Run): string {
+  if (resumes) return prompt ? `Resumed with ${prompt}` : `${name} resumed`;
+  return prompt || name || id;
+}
+
 export const lengthOf = (run: Run, now: number) =>
   run.status === "active" ? Math.max(now - run.start, run.duration) : run.duration;
 
