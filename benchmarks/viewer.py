@@ -1,6 +1,6 @@
 """The viewer's server: `python -m benchmarks.viewer [--million]`.
 
-Each figure is taken from outside a real `thoughtspan serve`, over loopback. Needs Linux, for memory.
+Each figure is taken from outside a real `thoughtspan serve`, over loopback. Needs Linux.
 """
 
 import argparse

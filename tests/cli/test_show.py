@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import unicodedata
-from contextlib import redirect_stdout
+from contextlib import closing, redirect_stdout
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -18,6 +18,7 @@ from rich.cells import cell_len
 from tests.conftest import shared
 from tests.e2e.servers import free_addresses
 from tests.reading.spans import TRACE, message, otlp, sid, span, step, trip
+from tests.viewer.stored import add, opened
 from thoughtspan._cli import main
 from thoughtspan._cli.tree import print_runs
 from thoughtspan._model import names
@@ -25,10 +26,15 @@ from thoughtspan._model.run import Link
 from thoughtspan._model.vocabulary import Operation, ThoughtType
 from thoughtspan._reading import sources
 from thoughtspan._reading.runs import build_runs
+from thoughtspan._viewer.store import records
+from thoughtspan._viewer.store.database import Database
+from thoughtspan._viewer.store.writer import Writer
 
 
 @pytest.fixture(autouse=True)
-def plain_terminal(monkeypatch):
+def plain_terminal(monkeypatch, tmp_path):
+    for name in ("HOME", "XDG_DATA_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setenv("TERM", "xterm")
     for name in ("FORCE_COLOR", "NO_COLOR", "TTY_COMPATIBLE"):
@@ -313,3 +319,19 @@ def test_urls_that_cannot_be_shown(proxy, refusal):
     with_password = refusal(proxy.replace("//", "//me:hunter2@") + "/trace/1")
     assert "not supported" in with_password
     assert "hunter2" not in with_password
+
+
+def test_a_run_in_the_store(tmp_path, save, capsys, refusal, monkeypatch):
+    for path in (tmp_path / "named.db", None):
+        with closing(Writer(Database(path))) as writer:
+            add(writer, trip() if path else [opened(step(1))], "lease")
+    assert main(["show", TRACE.lstrip("0").upper(), f"--db={tmp_path}/named.db"]) == 0
+    assert capsys.readouterr().out == drawn(trip())
+    assert "has no run" in refusal("f" * 32)
+    # With no viewer running, nothing else lets the lease lapse.
+    for seconds, status in ((600, "active"), (0, "lost")):
+        monkeypatch.setattr(records, "LEASE_SECONDS", seconds)
+        assert (main(["show", TRACE]), status in capsys.readouterr().out) == (0, True)
+    monkeypatch.chdir(tmp_path)
+    os.rename(save(trip()), TRACE)
+    assert (main(["show", TRACE]), capsys.readouterr().out) == (0, drawn(trip()))

@@ -29,7 +29,7 @@ _HEADERS = {
     "Cross-Origin-Opener-Policy": "same-origin",
 }
 
-router = APIRouter(prefix="/api/session", tags=["Access"])
+router = APIRouter(prefix="/api/session", tags=["Access"], max_body_size=4096)
 
 
 def is_loopback(host: str) -> bool:

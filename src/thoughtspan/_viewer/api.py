@@ -1,6 +1,5 @@
 """The routes that read and delete runs."""
 
-import json
 import sqlite3
 from typing import Annotated
 
@@ -8,6 +7,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import AfterValidator, FiniteFloat, StringConstraints
 
+from thoughtspan._model import names
 from thoughtspan._model.run import Run, Step
 from thoughtspan._reading import exports, prompts, sources
 from thoughtspan._reading.protobuf import SourceError
@@ -16,7 +16,7 @@ from thoughtspan._viewer import agents, details, shapes
 from thoughtspan._viewer.access import needs
 from thoughtspan._viewer.context import Context, Shared
 from thoughtspan._viewer.replies import answer
-from thoughtspan._viewer.store import changes, listing, records, rows
+from thoughtspan._viewer.store import changes, listing, records
 
 # Jaeger and Tempo leave out an id's leading zeros.
 RunId = Annotated[
@@ -138,7 +138,12 @@ async def fetch_run(id: RunId, context: Shared) -> None:
 @router.get("/runs/{id}/agents", response_model=shapes.Agents)
 def get_agents(id: RunId, context: Shared) -> Response:
     """Who handed off to whom."""
-    return answer(agents.agents_of(_run(context, id)))
+    with context.database.reading() as db:
+        steps = listing.steps(db, id)
+        transfers = records.spans_of(db, id, mentioning=names.TRANSFER_TARGET)
+    if not steps:
+        raise _absent(id)
+    return answer(agents.agents_of(steps, transfers))
 
 
 def _no_step(id: str, step: str) -> HTTPException:
@@ -152,11 +157,9 @@ def get_step(id: RunId, step: StepId, context: Shared, full: _Full = False) -> R
         def find(span_id: str) -> Step | None:
             return next((Step(s) for s in records.spans_of(db, id, span_id) if s.is_step), None)
 
-        query = "SELECT facts, place FROM steps WHERE trace = ? AND id = ?"
-        row = db.execute(query, (records.key_of(db, id), step)).fetchone()
         if (found := find(step)) is None:
             raise _no_step(id, step)
-        return answer(details.describe(found, json.loads(rows.joined(*row)), find, full=full))
+        return answer(details.describe(found, listing.steps(db, id, step)[0], find, full=full))
 
 
 @router.get("/runs/{id}/steps/{step}/prompt", response_model=shapes.Prompt)

@@ -1,5 +1,6 @@
 """All that one step's span says, arranged for reading."""
 
+import contextlib
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -34,10 +35,7 @@ class _Writer:
 
     def value(self, value: Any) -> shapes.Value:
         is_json = not isinstance(value, str)
-        try:
-            text = json.dumps(value, indent=2, ensure_ascii=False) if is_json else value
-        except RecursionError:
-            text, is_json = content.plain(value), False
+        text = _indented(value) if is_json else value
         shown = text[: self._limit]
         self.cut |= len(shown) < len(text)
         return {"text": shown, "json": is_json, "size": len(text), "cut": len(shown) < len(text)}
@@ -75,6 +73,19 @@ class _Writer:
             "score": score if type(score) in (int, float) and abs(score or 0) < 1e300 else None,
             "content": None if text is None else self.value(text),
         }
+
+
+def _indented(value: Any) -> str:
+    """On one line if it is nested so deeply that it would be nearly all spaces."""
+    compact = json.dumps(None) if value is None else content.plain(value)
+    pieces, room = [], 20 * len(compact)
+    with contextlib.suppress(RecursionError):
+        for piece in json.JSONEncoder(indent=2, ensure_ascii=False).iterencode(value):
+            pieces.append(piece)
+            if (room := room - len(piece)) < 0:
+                return compact
+        return "".join(pieces)
+    return compact
 
 
 def _text(value: Any) -> str | None:

@@ -49,6 +49,14 @@ async def export_live(
     return await _receive(request, context, thoughtspan_lease)
 
 
+@router.post("/metrics", include_in_schema=False)
+@router.post("/logs", include_in_schema=False)
+async def other_signals() -> None:
+    raise HTTPException(
+        404, "The viewer takes only traces; set OTEL_EXPORTER_OTLP_TRACES_ENDPOINT."
+    )
+
+
 async def _receive(request: Request, context: Context, lease: str | None) -> Response:
     kind = replies.media_type(request)
     encoding = request.headers.get("content-encoding", "").strip().lower() or "identity"

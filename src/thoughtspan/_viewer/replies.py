@@ -1,5 +1,6 @@
 """How answers and refusals are encoded."""
 
+import json
 from collections.abc import Mapping
 
 from fastapi import Response
@@ -8,16 +9,16 @@ from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
 from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 
-from thoughtspan._viewer.store.rows import dumps
-
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 
 _Headers = Mapping[str, str] | None
 
 
-def answer(value: object) -> Response:
+def answer(value: object, status: int = 200, headers: _Headers = None) -> Response:
     """Skips FastAPI's check against the shape, which costs as much again. The tests make it."""
-    return Response(dumps(value), media_type=JSON)
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    # JSON inside an attribute can spell half of a surrogate pair, which strict parsers refuse.
+    return Response(text.encode(errors="replace"), status, headers, JSON)
 
 
 def media_type(request: HTTPConnection) -> str:
@@ -38,4 +39,4 @@ def problem(
 ) -> Response:
     if request.scope["path"].startswith("/v1/"):
         return otlp(request, Status(message=detail), status, headers)
-    return Response(dumps({"detail": detail}), status, headers, JSON)
+    return answer({"detail": detail}, status, headers)

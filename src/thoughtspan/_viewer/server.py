@@ -1,5 +1,6 @@
 """Runs the viewer in uvicorn."""
 
+import asyncio
 import socket
 from collections.abc import Callable
 
@@ -8,7 +9,7 @@ import uvicorn
 from thoughtspan._viewer import app
 from thoughtspan._viewer.context import Context
 
-_SHUTDOWN_SECONDS = 3
+_SHUTDOWN_SECONDS = 2
 
 
 class _Server(uvicorn.Server):
@@ -24,7 +25,6 @@ class _Server(uvicorn.Server):
             ws="websockets-sansio",
             ws_max_size=4096,  # A reader has nothing to say.
             ws_per_message_deflate=False,  # It would run on the loop that ingest needs.
-            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
         super().__init__(config)
 
@@ -36,7 +36,13 @@ class _Server(uvicorn.Server):
         # Or uvicorn would wait for the feeds, which never end.
         self._context.closing = True
         self._context.wake()
+        asyncio.get_running_loop().call_later(_SHUTDOWN_SECONDS, self._hang_up)
         await super().shutdown(sockets)
+
+    def _hang_up(self) -> None:
+        """On clients that neither read nor send. uvicorn's own timeout would log a traceback."""
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
 
 
 def serve(context: Context, listener: socket.socket, ready: Callable[[], None]) -> None:

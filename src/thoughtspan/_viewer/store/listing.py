@@ -1,4 +1,4 @@
-"""Lists of runs, of conversations, and of usage over time."""
+"""Lists of runs, of their steps, of conversations, and of usage over time."""
 
 import json
 import math
@@ -12,9 +12,11 @@ from thoughtspan._viewer.shapes import (
     Filters,
     RunStatus,
     RunSummary,
+    StepRow,
     Story,
     Usage,
 )
+from thoughtspan._viewer.store import records, rows
 
 # To select from `runs`, and pass to `summary`.
 SUMMARY = """summary, (
@@ -76,6 +78,15 @@ def runs(
     ).fetchall()
     page = [summary(*row) for row in found[:limit]]
     return page, (page[-1]["start"], page[-1]["id"]) if len(found) > limit else None
+
+
+def steps(db: sqlite3.Connection, run_id: str, step_id: str | None = None) -> list[StepRow]:
+    """All of a run's, in no order, or the one with this id."""
+    found = db.execute(
+        f"SELECT facts, place FROM steps WHERE trace = :trace {'AND id = :id' if step_id else ''}",
+        {"trace": records.key_of(db, run_id), "id": step_id},
+    )
+    return [json.loads(rows.joined(*row)) for row in found]
 
 
 def conversations(

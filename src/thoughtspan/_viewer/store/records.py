@@ -64,14 +64,20 @@ def key_of(db: sqlite3.Connection, trace_id: str) -> int | None:
 
 
 def stored(
-    db: sqlite3.Connection, trace: int, span_id: str | None = None, *, renewed_since: float = 0
+    db: sqlite3.Connection,
+    trace: int,
+    span_id: str | None = None,
+    *,
+    mentioning: str = "",
+    renewed_since: float = 0,
 ) -> Iterator[Record]:
-    """A trace's spans, or the one with this id."""
+    """A trace's spans, or the one with this id, or those that have this text somewhere."""
     rows = db.execute(
         f"""SELECT spans.data, origins.data, renewed >= :since FROM spans
         JOIN origins ON origins.key = origin LEFT JOIN leases ON leases.id = lease
-        WHERE spans.trace = :trace {"" if span_id is None else "AND spans.id = :id"}""",
-        {"since": renewed_since, "trace": trace, "id": span_id},
+        WHERE spans.trace = :trace {"" if span_id is None else "AND spans.id = :id"}
+        {"AND instr(spans.data, :text)" if mentioning else ""}""",
+        {"since": renewed_since, "trace": trace, "id": span_id, "text": mentioning.encode()},
     )
     services: dict[bytes, str] = {}
     for data, origin, alive in rows:
@@ -81,9 +87,12 @@ def stored(
         yield Record(span, data, origin)
 
 
-def spans_of(db: sqlite3.Connection, trace_id: str, span_id: str | None = None) -> list[Span]:
+def spans_of(
+    db: sqlite3.Connection, trace_id: str, span_id: str | None = None, *, mentioning: str = ""
+) -> list[Span]:
     """Judges leases itself, since no server may be running to let them lapse."""
     if (trace := key_of(db, trace_id)) is None:
         return []
     since = time.time() - LEASE_SECONDS
-    return [record.span for record in stored(db, trace, span_id, renewed_since=since)]
+    found = stored(db, trace, span_id, mentioning=mentioning, renewed_since=since)
+    return [record.span for record in found]

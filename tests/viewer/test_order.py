@@ -1,0 +1,134 @@
+"""However spans arrive, the store and the feed end up saying the same."""
+
+import contextlib
+import itertools
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.reading.spans import TRACE, sid, span, step, trip, usage
+from tests.viewer import stored
+from tests.viewer.stored import Mirror, add, moved, opened
+from thoughtspan._model import names
+from thoughtspan._model.run import Link
+from thoughtspan._reading.runs import build_runs
+from thoughtspan._viewer.store import changes, records
+from thoughtspan._viewer.store.writer import Writer
+
+FACTS = st.fixed_dictionaries(
+    {},
+    optional={
+        names.INDEX: st.integers(0, 2),
+        names.STATUS: st.sampled_from(["failed", "waiting", "cancelled"]),
+        names.AGENT_NAME: st.sampled_from(["a", "b"]),
+        names.INPUT_TOKENS: st.integers(0, 9),
+        names.COST: st.sampled_from([0.1, 0.2, 0.7]),
+        names.INPUT: st.sampled_from(["x", "y"]),
+    },
+)
+
+
+@st.composite
+def copies(draw):
+    """Of up to eight spans: open, ended and skeletal, with cycles, gaps and disagreements."""
+    number, start = draw(st.integers(1, 8)), draw(st.integers(0, 5))
+    parent, at = draw(st.none() | st.integers(1, 9)), (start, start + draw(st.integers(0, 5)))
+    if draw(st.integers(0, 5)) == 0:
+        return span(number, parent, at=at)
+    made = step(number, parent, attributes=draw(FACTS), at=at)
+    if revision := draw(st.integers(0, 2)):
+        return replace(made, end=0, attributes=made.attributes | {names.LIVE_REVISION: revision})
+    return made
+
+
+@pytest.fixture
+def two_writers(database, writer, clock):
+    """As two viewers on one file are."""
+    with contextlib.closing(Writer(database, clock)) as second:
+        for each in (writer, second):
+            each._db.execute("PRAGMA synchronous = OFF")
+        yield writer, second
+
+
+def state(database):
+    return stored.runs(database), stored.steps(database, TRACE)
+
+
+@settings(max_examples=300)
+@given(st.lists(copies(), min_size=1, max_size=16), st.randoms(use_true_random=False))
+def test_arrival_order_does_not_change_the_tree(database, two_writers, spans, random):
+    writer = two_writers[0]
+    writer.delete(TRACE)
+    add(writer, spans, "lease")
+    at_once = state(database)
+    with database.reading() as db:
+        built = [s for run in build_runs(records.spans_of(db, TRACE)) for s in run.steps]
+    assert {id_: row["parent"] for id_, row in at_once[1].items()} == {
+        each.id: each.parent and each.parent.id for each in built
+    }
+    assert at_once[1].keys() == {each.id for each in spans if each.is_step}
+
+    writer.delete(TRACE)
+    pending = spans + random.choices(spans, k=3)
+    random.shuffle(pending)
+    while pending:
+        size = random.randint(1, 3)
+        add(random.choices(two_writers, [4, 1])[0], pending[:size], "lease")
+        del pending[:size]
+    assert state(database) == at_once
+
+
+def test_every_order_of_an_open_and_an_ended_parent_and_child(database, writer):
+    parent, child = step(1, at=(0, 10)), step(2, 1, at=(2, 5), attributes=usage(3, 4))
+    for order in itertools.permutations([parent, child, opened(parent), opened(child)]):
+        writer.delete(TRACE)
+        for each in order:
+            add(writer, [each], "lease")
+        [run], steps = state(database)
+        assert (run["status"], run["steps"], run["input_tokens"]) == ("completed", 2, 3)
+        assert (steps[sid(2)]["parent"], steps[sid(1)]["self_time"]) == (sid(1), 7)
+
+
+def test_a_step_awaits_its_parent_and_a_skeleton_joins_them(database, writer):
+    add(writer, [step(3, 2, attributes={names.INDEX: 1})])
+    [run], steps = state(database)
+    assert (run["status"], steps[sid(3)]["awaits"]) == ("unfinished", sid(2))
+    add(writer, [step(1, at=(0, 9)), span(2, 1, at=(2, 2))])
+    [run], steps = state(database)
+    assert (run["status"], steps[sid(3)]["awaits"]) == ("completed", None)
+    assert steps[sid(3)]["parent"] == sid(1)
+
+
+IDS = [f"{number:032x}" for number in (1, 2, 3)]
+RESUMPTION = replace(trip()[0], trace_id=IDS[1], links=(Link(IDS[0], sid(1)),))
+WRITES = st.tuples(st.sampled_from(IDS), st.lists(st.sampled_from(trip()[1:]), max_size=5))
+
+
+@given(st.lists(WRITES | st.sampled_from(["take", "reconnect", "resume", *IDS]), max_size=25))
+def test_a_follower_misses_nothing(database, two_writers, monkeypatch, events):
+    monkeypatch.setattr(changes, "_ROWS", 2)
+    writer = two_writers[0]
+    for id_ in IDS:
+        writer.delete(id_)
+    mirrors = every, one = Mirror(database), Mirror(database, run=IDS[0])
+    for mirror in mirrors:
+        mirror.catch_up()
+    for event in events:
+        if event in IDS:
+            writer.delete(event)
+        elif event == "resume":
+            add(writer, [RESUMPTION])
+        elif isinstance(event, str):
+            for mirror in mirrors:
+                getattr(mirror, event)()
+        else:
+            add(writer, moved(event[1], event[0]))
+    for mirror in mirrors:
+        mirror.catch_up()
+        assert mirror.take()["type"] == "heartbeat"
+    assert every.runs == {run["id"]: run for run in stored.runs(database)}
+    assert every.steps == {id_: stored.steps(database, id_) for id_ in every.runs}
+    assert one.runs == {id_: run for id_, run in every.runs.items() if id_ == IDS[0]}
+    assert one.steps == {id_: every.steps[id_] for id_ in one.runs}
