@@ -20,6 +20,7 @@ from thoughtspan._model import names
 from thoughtspan._model.run import Link
 
 BATCH = 512  # The SDK's default.
+REST_SECONDS = 85
 WORDS = ["hotel", "Lisbon", "price", "night", "room", "transfer", "airport", "policy", "the", "a"]
 
 
@@ -98,14 +99,16 @@ def report(name, figure, target=""):
 
 def start_up(db):
     seconds = []
-    for _ in range(5):
+    # As installed, with bytecode: the first launch writes it, and does not count.
+    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{db}.bytecode"}
+    for _ in range(6):
         began = time.perf_counter()
-        with started(db) as viewer:
+        with started(db, env=env) as viewer:
             viewer.runs()
             seconds.append(time.perf_counter() - began)
             time.sleep(1.5)
             idle = memory(viewer)
-    report("ready, from launch to the first list", f"{statistics.median(seconds):.2f} s", "2 s")
+    report("ready, from launch to the first list", f"{statistics.median(seconds[1:]):.2f} s", "2 s")
     report("memory when idle", f"{idle:.0f} MB", "100 MB")
 
 
@@ -164,6 +167,12 @@ def live(viewer, large):
     report("an open step of that run, from POST to feed", figure, "200 ms to the screen")
 
 
+def rest(viewer):
+    report("memory after all that", f"{memory(viewer):.0f} MB")
+    time.sleep(REST_SECONDS)
+    report(f"  and {REST_SECONDS} s later", f"{memory(viewer):.0f} MB", "100 MB")
+
+
 def fill(viewer, total):
     """With copies of one batch under new trace ids, since making spans is slower than storing."""
     patterns = [[span for _ in range(12) for span in run(41)] for _ in range(100)]
@@ -199,7 +208,7 @@ def main():
             ingest(viewer, "one long run", large)
             reading(viewer, small, large)
             live(viewer, large)
-            report("memory after all that", f"{memory(viewer):.0f} MB")
+            rest(viewer)
             if million:
                 print("\nWith a million spans stored")
                 fill(viewer, 1_000_000)
@@ -207,7 +216,7 @@ def main():
                 ingest(viewer, "one long run", large)
                 reading(viewer, small, large)
                 live(viewer, large)
-                report("memory after all that", f"{memory(viewer):.0f} MB")
+                rest(viewer)
         if million:
             start_up(db)
 

@@ -106,7 +106,7 @@ def test_a_reader_that_takes_nothing_holds_up_neither_ingest_nor_the_end(tmp_pat
             assert {each["id"] for each in steps_in(messages)} == set(map(sid, range(1, 101)))
             viewer.process.send_signal(signal.SIGINT)
             assert viewer.process.wait(60) == 130
-    assert viewer.errors == ""
+            assert viewer.errors == ""
 
 
 def test_a_malformed_request_and_a_talkative_reader_are_turned_away(viewer):

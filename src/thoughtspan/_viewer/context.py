@@ -4,14 +4,15 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from fastapi import Depends
 from fastapi.requests import HTTPConnection
 
 from thoughtspan._reading.sources import Backend
+from thoughtspan._viewer import memory
 from thoughtspan._viewer.store.database import Database, StoreError
 from thoughtspan._viewer.store.writer import Writer
 
@@ -48,6 +49,7 @@ class Context:
     async def running(self) -> AsyncIterator[None]:
         await self._lapse()  # Or a run that died while we were away would first show as active.
         upkeep = [asyncio.create_task(self._repeat(job)) for job in (self._lapse, self._trim)]
+        upkeep.append(asyncio.create_task(memory.give_back_when_quiet()))
         try:
             yield
         finally:
@@ -56,7 +58,7 @@ class Context:
             self._thread.submit(self.writer.close)
             self._thread.shutdown()
 
-    async def _repeat(self, job: Callable[[], Any]) -> None:
+    async def _repeat(self, job: Callable[[], Awaitable[None]]) -> None:
         """It also wakes the feeds, which so learn of what another process wrote."""
         while True:
             await asyncio.sleep(_UPKEEP_SECONDS)

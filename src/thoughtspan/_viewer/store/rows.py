@@ -48,8 +48,10 @@ def milliseconds(nanoseconds: int) -> float:
 
 
 def line(text: str) -> str:
-    short = " ".join(text[: _LINE * 4].split())
-    if len(short) > _LINE or len(text) > _LINE * 4:
+    if len(text) <= _LINE and text.isprintable():
+        return text
+    short = " ".join(text[: _LINE * 2].split())
+    if len(short) > _LINE or len(text) > _LINE * 2:
         short = short[: _LINE - 1] + "…"
     # JSON inside an attribute can spell half of a surrogate pair, which SQLite refuses.
     return short.encode(errors="replace").decode()
