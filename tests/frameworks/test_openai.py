@@ -14,6 +14,8 @@ KEY = "a-key-that-no-pattern-knows"
 
 
 def model(address, **options):
+    # A connection kept past its event loop would fail in whichever later test collects it.
+    options["default_headers"] = {"Connection": "close"}
     return ChatOpenAI(model="gpt-x", base_url=address, api_key=KEY, max_retries=0, **options)
 
 
