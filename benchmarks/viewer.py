@@ -159,12 +159,13 @@ def live(viewer, large):
             while opened.id not in socket.recv():
                 pass
 
-        delays = []
+        first, delays = median_ms(tell, 1), []
         for _ in range(50):
             time.sleep(0.05)
             delays.append(median_ms(tell, 1))
     figure = f"{statistics.median(delays):.0f} ms, worst {max(delays):.0f}"
     report("an open step of that run, from POST to feed", figure, "200 ms to the screen")
+    report("  the first, once the run has left memory", f"{first:,.0f} ms")
 
 
 def rest(viewer):

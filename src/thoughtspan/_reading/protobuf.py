@@ -76,9 +76,16 @@ def attributes(pairs: Iterable[KeyValue], depth: int = 0) -> dict[str, Any]:
 def _value(value: AnyValue, depth: int) -> Any:
     if depth > MAX_NESTING:
         raise SourceError(TOO_DEEP)
-    match kind := value.WhichOneof("value"):
-        case "int_value" | "string_value" | "bool_value" | "double_value":
-            return getattr(value, kind)
+    # Not getattr: Python would cache each fresh name, which keeps freed memory from being returned.
+    match value.WhichOneof("value"):
+        case "int_value":
+            return value.int_value
+        case "string_value":
+            return value.string_value
+        case "bool_value":
+            return value.bool_value
+        case "double_value":
+            return value.double_value
         case "array_value":
             return [_value(item, depth + 1) for item in value.array_value.values]
         case "kvlist_value":

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from thoughtspan._model.run import Span
+from thoughtspan._model.vocabulary import Status
 from thoughtspan._reading.totals import Totals
 from thoughtspan._reading.tree import Tree
 from thoughtspan._viewer.shapes import StepFacts
@@ -31,6 +32,10 @@ class Trace:
 
     def __len__(self) -> int:
         return len(self._tree)
+
+    @property
+    def has_ended(self) -> bool:
+        return isinstance(self._totals.status, Status)
 
     def add(self, arrived: Iterable[Record], lease: str | None) -> None:
         best: dict[str, Record] = {}

@@ -14,13 +14,14 @@ from thoughtspan._viewer.store.trace import Trace, announce
 _HELD_SPANS = 50_000
 _HELD_TRACES = 1000
 _HELD_SECONDS = 60
+_HELD_SECONDS_ONCE_ENDED = 2
 _LISTED_DELETIONS = 10_000
 
 
 class Writer:
     def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
         self._db, self._clock = database.connect(), clock
-        self._held: dict[str, tuple[Trace, float]] = {}  # The least recently used first.
+        self._held: dict[str, tuple[Trace, float]] = {}  # And until when; least recent first.
         self._sequence = 0
 
     def close(self) -> None:
@@ -40,7 +41,9 @@ class Writer:
                     ON CONFLICT (id) DO UPDATE SET touched = excluded.touched""",
                     (trace_id, self._clock()),
                 )
-                self._trace(trace_id).add(group, lease)
+                trace = self._trace(trace_id)
+                trace.add(group, lease)
+                self._hold(trace_id, trace)
         self._release()
 
     def lapse(self, now: float) -> None:
@@ -74,9 +77,7 @@ class Writer:
 
     @property
     def is_outdated(self) -> bool:
-        return bool(
-            self._db.execute("SELECT derivation != ? FROM store", (rows.DERIVATION,)).fetchone()[0]
-        )
+        return self._db.execute("SELECT derivation FROM store").fetchall() != [(rows.DERIVATION,)]
 
     def derive_again(self) -> None:
         """Trace by trace, so that it needs little room and an interruption harms nothing."""
@@ -113,19 +114,22 @@ class Writer:
         if trace is None or (trace.key, trace.sequence) != (key, sequence):
             trace = Trace(self._db, key, self._tick)
             trace.sequence = sequence
-        self._held[trace_id] = trace, self._clock()
+        self._hold(trace_id, trace)
         return trace
+
+    def _hold(self, trace_id: str, trace: Trace) -> None:
+        seconds = _HELD_SECONDS_ONCE_ENDED if trace.has_ended else _HELD_SECONDS
+        self._held[trace_id] = trace, self._clock() + seconds
 
     def _release(self) -> None:
         """The newest stays whatever its size, or each of its spans would cost as much as all."""
         spans = sum(len(trace) for trace, _ in self._held.values())
-        stale = self._clock() - _HELD_SECONDS
-        for trace_id, (trace, used) in list(self._held.items()):
+        now = self._clock()
+        for trace_id, (trace, until) in list(self._held.items()):
             crowded = spans > _HELD_SPANS or len(self._held) > _HELD_TRACES
-            if used > stale and not (crowded and len(self._held) > 1):
-                break
-            spans -= len(trace)
-            del self._held[trace_id]
+            if until < now or (crowded and len(self._held) > 1):
+                spans -= len(trace)
+                del self._held[trace_id]
 
     def _renew(self, lease: str) -> None:
         values = self._clock(), lease
