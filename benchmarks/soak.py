@@ -24,6 +24,7 @@ from tests.otlp_sink import Sink
 from tests.scenarios.graphs import agent
 from tests.scenarios.models import Model, calls
 from tests.scenarios.parts import Wiki, broken, weather
+from thoughtspan._recording.sampling import MAX_VERDICTS
 
 CHECKPOINTS = 10
 ALLOWED_GROWTH = 1.02
@@ -86,6 +87,13 @@ def resident_mb():
     return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(os.getpid())])) / 1024
 
 
+def fill_caches():
+    """Verdicts, names and metric series are kept up to a limit. On the way they look like leaks."""
+    for number in range(MAX_VERDICTS * 21 // 10):  # The half that the share keeps needs no verdict.
+        with thoughtspan.step(f"step {number}"):
+            pass
+
+
 async def soak(total):
     kinds, rows = mixed_runs(), []
     print(f"{'runs':>8} {'resident MB':>12} {'Python blocks':>14}")
@@ -105,6 +113,7 @@ def receive(pipe):
         pipe.send(sink.env)
         pipe.recv()
         pipe.send(len(sink.spans))
+        pipe.recv()  # Stays for the metrics that are sent at exit.
 
 
 def main():
@@ -115,6 +124,7 @@ def main():
     multiprocessing.Process(target=receive, args=[theirs], daemon=True).start()
     os.environ.update(ours.recv(), LANGSMITH_TRACING="false")
     thoughtspan.init(content="step", sample="50%")
+    fill_caches()
     rows = asyncio.run(soak(runs))
     growth = [
         last / middle for middle, last in zip(rows[len(rows) // 2 - 1], rows[-1], strict=True)
