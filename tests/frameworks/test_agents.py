@@ -5,6 +5,7 @@ from inline_snapshot import snapshot
 from langchain_core.tools import tool
 from pydantic import BaseModel
 
+import thoughtspan
 from tests.scenarios.graphs import agent, react_agent
 from tests.scenarios.models import Model, calls
 from tests.scenarios.parts import QUESTION, clock, weather
@@ -172,6 +173,20 @@ def test_equal_calls_are_counted_with_content_off_and_differently_in_each_run(re
     prints = [each["thought.fingerprint"] for each in tools]
     assert prints[0] == prints[2] == prints[3]
     assert len(set(prints)) == 4
+
+
+@pytest.mark.parametrize("shape", [str, lambda state: {"state": state}])
+@pytest.mark.parametrize("content", ["none", "step"])
+def test_a_repeated_call_says_whether_its_result_changed(record, content, shape):
+    traces, states = record(content=content), ["queued", "queued", "running", "done", "done"]
+    poll = thoughtspan.step("poll", type="tool")(lambda: shape(states.pop(0)))
+    with thoughtspan.step("waiter", type="agent"):
+        while states:
+            poll()
+    changed = [
+        s.attributes.get("thought.result_changed") for s in named(traces, "execute_tool poll")
+    ]
+    assert changed == [None, False, True, True, False]
 
 
 def test_an_agent_inside_a_tool_is_a_sub_agent(traces, either_way):

@@ -35,7 +35,8 @@ class Run:
         self.steps = 0
         self.failed_steps = 0
         self._sums: dict[str, float] = {}
-        self.successes: dict[str, int] = {}
+        # By fingerprint: how many calls have succeeded, and the hash of the last one's result.
+        self.successes: dict[str, tuple[int, int]] = {}
         self._latest_start = 0
         # Random, so that a fingerprint cannot be matched against guessed arguments.
         self._key = os.urandom(16)

@@ -33,12 +33,13 @@ class ToolStep(Step):
         self.callers = self.scope
         self.scope = Scope(self.callers, closed=True)
         self._evidence: list[str] = []
+        self._result_hash = 0
         self.fingerprint = self.run.fingerprint(name, arguments)
         with self.run.lock:
             self.request = request = self.callers.request(call_id, name, arguments)
             if request is not None:
                 request.attempts += 1
-            self.repeat = self.run.successes.get(self.fingerprint, 0)
+            self.repeat = self.run.successes.get(self.fingerprint, (0, 0))[0]
         self.call_id = call_id or (request.id if request else None)
         self._quoted = not call_id  # Its caller may pass the result on as plain text.
         self.said = request.reason if request else None
@@ -61,13 +62,15 @@ class ToolStep(Step):
     @guarded
     def wrote(self, value: Any) -> None:
         self.shown_as(value)
+        if not self.recording:
+            return
+        render, is_text = self.run.render, type(value) is str
+        result = render.result(value) if self.wants_content or not is_text else ""
+        self._result_hash = hash(value if is_text else result)
         if self.wants_content:
-            render = self.run.render
-            result = self._outcome[names.TOOL_RESULT] = render.result(value)
+            self._outcome[names.TOOL_RESULT] = result
             if self.summary is None:
-                self.summary = (
-                    render.line(value) if result.startswith('"') and type(value) is str else result
-                )
+                self.summary = render.line(value) if is_text and result.startswith('"') else result
 
     def shown_as(self, value: Any) -> None:
         """What a prompt would quote of this call's result."""
@@ -84,9 +87,10 @@ class ToolStep(Step):
     def _closing(self, status: Status, error: BaseException | None, at: int | None) -> None:
         with self.run.lock:
             if status is Status.COMPLETED:
-                self.run.successes[self.fingerprint] = (
-                    self.run.successes.get(self.fingerprint, 0) + 1
-                )
+                count, before = self.run.successes.get(self.fingerprint, (0, 0))
+                self.run.successes[self.fingerprint] = count + 1, self._result_hash
+                if count:
+                    self._outcome[names.RESULT_CHANGED] = self._result_hash != before
                 if self.request is not None:
                     self.request.succeeded = True
             if self.call_id:
