@@ -12,7 +12,6 @@ from statistics import median, quantiles
 from opentelemetry.sdk.trace import TracerProvider
 
 import thoughtspan
-from tests.e2e.servers import wait_for
 from tests.page import chromium, recorded
 from tests.page.gated import ROUNDS
 from tests.page.processes import Agent, Viewer
@@ -66,14 +65,10 @@ def delays(page, viewer, run, action):
     return [shown[step["id"]] - step["start"] for step in steps if step["start"] > began]
 
 
-def newest_running(viewer):
-    return wait_for(lambda: viewer.get("runs?status=active")["runs"], "a run", 60)[0]["id"]
-
-
 def agent_delays(browser, viewer):
     """A LangGraph agent in another process, on the map."""
     with Agent(viewer, "rounds") as agent:
-        run = newest_running(viewer)
+        run = viewer.running()
         page = watched(browser, viewer.page(run))
 
         def play():
@@ -93,8 +88,11 @@ def long_run_delays(browser, viewer):
     with thoughtspan.step("batch", type="agent"):
         for first in range(0, STEPS, 10):
             recorded.job(first, first + 10)
-            thoughtspan.flush(60)
-        run = newest_running(viewer)
+            if first % 500 == 0:  # Or the channel's queue would overflow.
+                thoughtspan.flush(60)
+        thoughtspan.flush(60)
+        run = viewer.running()
+        assert len(viewer.steps(run)) > STEPS
         page = watched(browser, viewer.page(run))
 
         def play():

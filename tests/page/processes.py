@@ -1,61 +1,58 @@
 """A real viewer and real agents, each in a process of its own."""
 
 import contextlib
-import json
 import os
 import signal
 import subprocess
 import sys
 from pathlib import Path
-from urllib.request import ProxyHandler, Request, build_opener
+from urllib.parse import urlsplit
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
+from tests.e2e.servers import wait_for
+from tests.viewer import servers
+
 THOUGHTSPAN = Path(sys.executable).with_name("thoughtspan")
-_direct = build_opener(ProxyHandler({}))
 
 
-class Viewer(contextlib.AbstractContextManager):
-    def __init__(self, db, *options):
-        self.db, self._options, self.port = db, options, 0
+def run_id(spans):
+    return f"{spans[0].context.trace_id:032x}"
+
+
+class Viewer(contextlib.ExitStack):
+    def __init__(self, db, *flags):
+        super().__init__()
+        self._db, self._flags, self.port = db, flags, 0
         self.start()
 
     def start(self):
         """After a kill, on the same port and store."""
-        command = [THOUGHTSPAN, "serve", f"--port={self.port}", f"--db={self.db}", *self._options]
-        self._process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-        ready = self._process.stdout.readline().split()
-        assert ready, "the viewer did not start"
-        self.address = ready[-1].rstrip("/")
-        self.port = int(self.address.rpartition(":")[2])
+        self.api = self.enter_context(
+            servers.started(self._db, f"--port={self.port}", *self._flags)
+        )
+        self.address = self.api.address
+        self.port = urlsplit(self.address).port
 
     def kill(self):
-        self._process.kill()
-        self._process.communicate()
-
-    def __exit__(self, *error):
-        self.kill()
-
-    def get(self, path):
-        with _direct.open(f"{self.address}/api/{path}", timeout=30) as response:
-            return json.load(response)
+        self.api.process.kill()
+        self.close()
 
     def steps(self, run):
-        """As stored now, in start order: what the run's event stream opens with."""
-        found = []
-        with _direct.open(f"{self.address}/api/runs/{run}/events", timeout=30) as lines:
-            for message in (json.loads(line[5:]) for line in lines if line.startswith(b"data:")):
-                found += [step for change in message["changes"] for step in change["steps"]]
-                if not message["more"]:
-                    break
-        return sorted(found, key=lambda step: step["start"])
+        """As stored now, in start order."""
+        return sorted(self.api.steps(run).values(), key=lambda step: step["start"])
+
+    def running(self):
+        """The id of the newest run that is under way, once there is one."""
+        return wait_for(lambda: self.api.runs(status="active"), "a run to start", 60)[0]["id"]
 
     def store(self, spans, **headers):
         """Sends the SDK's spans as an exporter would. Returns the first one's run id."""
         body = encode_spans(spans).SerializeToString()
-        headers["Content-Type"] = "application/x-protobuf"
-        _direct.open(Request(f"{self.address}/v1/traces", body, headers), timeout=60).close()
-        return f"{spans[0].context.trace_id:032x}"
+        self.api.ask(
+            "POST", "/v1/traces", data=body, headers=servers.PROTOBUF | headers
+        ).raise_for_status()
+        return run_id(spans)
 
     def page(self, run="", query=""):
         return f"{self.address}/#/{run and f'runs/{run}'}{query and f'?{query}'}"

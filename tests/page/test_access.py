@@ -35,3 +35,4 @@ def test_a_shared_link_asks_for_a_token_until_it_is_revoked(visit, tmp_path):
         token("revoke", "read")
         expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
         expect(page.locator(".card")).to_have_count(0)
+        page.close()

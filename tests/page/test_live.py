@@ -16,10 +16,6 @@ UNREACHABLE = "WebSocket connection to .* failed|Failed to load resource: net::E
 TALL = {"width": 1440, "height": 1500}
 
 
-def run_of(viewer):
-    return wait_for(lambda: viewer.get("runs")["runs"], "the run to start", 60)[0]["id"]
-
-
 def in_store(viewer, run):
     return [[step["id"], step["status"]] for step in viewer.steps(run)]
 
@@ -34,7 +30,7 @@ def test_a_hanging_tool_shows_as_running_and_as_lost_after_a_kill(viewer, visit)
     with Agent(viewer, "hanging") as agent:
         entry = runs.get_by_role("link", name="Weather in Oslo?")
         expect(entry).to_contain_text("Running")
-        page = visit(viewer.page(run_of(viewer)))
+        page = visit(viewer.page(viewer.running()))
         tool = card(page, "read_sensor")
         expect(tool).to_have_attribute("data-status", "active")
         expect(running(page)).to_have_text([re.compile("read_sensor")])
@@ -52,7 +48,7 @@ def test_a_hanging_tool_shows_as_running_and_as_lost_after_a_kill(viewer, visit)
 
 def test_two_browsers_stay_in_step(viewer, visit):
     with Agent(viewer, "rounds") as agent:
-        run = run_of(viewer)
+        run = viewer.running()
         early = visit(viewer.page(run, "view=outline"), viewport=TALL)
         agent.go(2)
         expect(row(early, "Turn 3")).to_be_visible()
@@ -70,7 +66,7 @@ def test_two_browsers_stay_in_step(viewer, visit):
 
 def test_a_reconnect_misses_nothing_and_doubles_nothing(viewer, visit):
     with Agent(viewer, "rounds") as agent, Relay(viewer.port) as network:
-        run = run_of(viewer)
+        run = viewer.running()
         address = f"{network.address}/#/runs/{run}?view=outline"
         page = visit(address, expected=UNREACHABLE, viewport=TALL)
         agent.go(2)
@@ -105,7 +101,7 @@ def test_a_reconnect_misses_nothing_and_doubles_nothing(viewer, visit):
 
 def test_the_map_grows_in_place_and_follows_until_paused(viewer, visit):
     with Agent(viewer, "rounds") as agent:
-        page = visit(viewer.page(run_of(viewer)))
+        page = visit(viewer.page(viewer.running()))
         expect(running(page)).to_contain_text("number=0")
         first = card(page, "read_sensor").first
         place = first.bounding_box()
@@ -131,7 +127,7 @@ def test_the_map_grows_in_place_and_follows_until_paused(viewer, visit):
 
 def test_a_reply_shows_while_it_streams(viewer, visit):
     with Agent(viewer, "streaming") as agent:
-        page = visit(viewer.page(run_of(viewer)))
+        page = visit(viewer.page(viewer.running()))
         agent.go(2)
         expect(running(page)).to_contain_text("First the clouds")
         expect(running(page)).not_to_contain_text("then the rain")

@@ -2,10 +2,13 @@
 
 import re
 
+from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
 from playwright.sync_api import expect
 
+from tests.e2e.servers import start_jaeger
 from tests.page import recorded
 from tests.page.chromium import card
+from tests.page.processes import Viewer, run_id
 
 
 def entries(page):
@@ -15,7 +18,7 @@ def entries(page):
 def test_a_run_shows_its_figures_and_its_recovered_failure(stored, visit):
     page = visit(stored.page())
     entry = page.locator(f'a[href$="{stored.trip}"]')
-    run = stored.viewer.get(f"runs/{stored.trip}")
+    [run] = stored.viewer.api.runs(text=stored.trip)
     tokens = run["input_tokens"] + run["output_tokens"]
     for fact in ("Completed", "business hotel in Lisbon", "1 recovered", f"{tokens:,} tokens"):
         expect(entry).to_contain_text(fact)
@@ -61,7 +64,7 @@ def test_usage_adds_up_and_a_bar_lists_its_runs(stored, visit):
 
 def test_a_link_waits_for_its_run_and_a_deletion_reaches_every_tab(viewer, visit):
     spans = recorded.research()
-    address = viewer.page(f"{spans[0].context.trace_id:032x}")
+    address = viewer.page(run_id(spans))
     page, other = visit(address), visit(address)
     expect(page.get_by_role("heading", name="Waiting for this run")).to_be_visible()
     viewer.store(spans[1:])
@@ -74,3 +77,20 @@ def test_a_link_waits_for_its_run_and_a_deletion_reaches_every_tab(viewer, visit
     page.get_by_role("button", name="Delete this run").click()
     expect(page.get_by_role("heading", name="No runs yet")).to_be_visible()
     expect(other.get_by_role("heading", name="This run was deleted")).to_be_visible()
+
+
+def test_a_run_that_only_jaeger_has_opens_by_its_id(visit, tmp_path):
+    spans = recorded.research()
+    with (
+        start_jaeger(tmp_path) as jaeger,
+        Viewer(tmp_path / "runs.db", f"--jaeger={jaeger.url}") as viewer,
+    ):
+        page = visit(viewer.page(run_id(spans)), expected="status of 404")
+        expect(page.get_by_role("alert")).to_contain_text("Jaeger has no such trace")
+        exporter = OTLPSpanExporter(jaeger.otlp, insecure=True)
+        exporter.export(spans)
+        exporter.shutdown()
+        jaeger.wait_for_spans(run_id(spans), len(spans))
+        page.get_by_role("button", name="Ask Jaeger again").click()
+        expect(card(page, "read_book")).to_contain_text("It rained")
+        page.close()

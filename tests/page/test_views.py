@@ -5,6 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.page.chromium import card, row
+from tests.reading.spans import TRACE, sid, step
 
 WHOLE_MAP = {"width": 1800, "height": 3200}
 
@@ -35,6 +36,14 @@ def test_a_large_map_folds_and_a_link_opens_the_branch_of_its_step(stored, visit
     wanted = next(step["id"] for step in steps if step["label"] == "task_777")
     page = visit(stored.page(stored.long, f"step={wanted}"))
     expect(card(page, "task_777")).to_be_in_viewport()
+
+
+def test_a_cycle_10000_steps_deep_opens_at_its_deepest(viewer, visit):
+    viewer.api.send([step(n, n - 1 or 10_000, f"step level_{n}") for n in range(1, 10_001)])
+    page = visit(viewer.page(TRACE, f"step={sid(10_000)}"))
+    expect(card(page, "level_10000")).to_be_in_viewport()
+    page.get_by_role("link", name="Outline").click()
+    expect(row(page, "level_10000")).to_be_in_viewport()
 
 
 def test_the_outline_draws_only_the_rows_in_sight(stored, visit):

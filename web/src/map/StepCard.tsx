@@ -133,7 +133,9 @@ function Measures({ item }: { item: Item }) {
   const spent = sum(item, ({ step: { start, end } }) => (end ?? start) - start);
   return (
     <span className="card-measures number">
-      {tokens > 0 && item.kind !== "page" && `${count(tokens)} tok · `}
+      {tokens > 0 &&
+        item.kind !== "page" &&
+        `${count(tokens)} tok${step.status === "lost" ? "" : " · "}`}
       {item.kind === "step" ? <Elapsed step={step} /> : duration(spent)}
     </span>
   );

@@ -2,6 +2,7 @@ import type { Box } from "./layout";
 
 // The arrow's head stops short of the card's outline.
 const CLEAR = 2;
+const ROOM = 8;
 
 /** From a cause to its effect, as SVG path data: straight down if no card is in the way. */
 export function arrow(from: Box, to: Box, cards: readonly Box[]): string {
@@ -12,7 +13,7 @@ export function arrow(from: Box, to: Box, cards: readonly Box[]): string {
     const [start, end] = [Math.max(from.x, to.x), Math.min(right, toRight)];
     const x = (start + end) / 2;
     const blocks = (card: Box) =>
-      card.x < x && x < card.x + card.width && card.y >= bottom && card.y < to.y;
+      card.x - ROOM < x && x < card.x + card.width + ROOM && card.y >= bottom && card.y < to.y;
     if (start < end && !cards.some(blocks)) return `M${x} ${bottom}V${to.y - CLEAR}`;
     if (to.x > right) {
       const centre = to.x + to.width / 2;

@@ -8,6 +8,7 @@ import {
   CircleAlert,
   CircleCheck,
   CircleDashed,
+  CircleDot,
   CirclePause,
   CircleX,
   CornerDownLeft,
@@ -15,7 +16,6 @@ import {
   Eye,
   Flag,
   ListChecks,
-  LoaderCircle,
   RotateCw,
   Search,
   Split,
@@ -51,7 +51,7 @@ export const TYPES: Record<ThoughtType, Look> = {
 };
 
 export const STATUSES: Record<Status, Look> = {
-  active: { label: "Running", colour: "var(--accent)", Icon: LoaderCircle },
+  active: { label: "Running", colour: "var(--accent)", Icon: CircleDot },
   completed: { label: "Completed", colour: "var(--good)", Icon: CircleCheck },
   failed: { label: "Failed", colour: "var(--failed)", Icon: CircleX },
   waiting: { label: "Waiting", colour: "var(--warning)", Icon: CirclePause },

@@ -41,12 +41,22 @@ export function moments(steps: readonly Step[]): number[] {
   return rising(steps.flatMap((step) => [step.start, step.end]));
 }
 
+/** The first and the last of those. */
+export function extent(steps: readonly Step[]): [number, number] {
+  let [first, last] = [steps[0]?.start ?? 0, steps[0]?.start ?? 0];
+  for (const { start, end } of steps) {
+    first = Math.min(first, start);
+    last = Math.max(last, start, end ?? start);
+  }
+  return [first, last];
+}
+
 /** Where a step forward or back lands: on each start, and on each end that brings news. */
 export function stops(steps: readonly Step[]): number[] {
   const parents = new Set(steps.map((step) => step.parent));
   const news = steps.filter((step) => !parents.has(step.id) || step.error_origin);
-  const last = moments(steps).slice(-1);
-  return rising([...steps.map((step) => step.start), ...news.map((step) => step.end), ...last]);
+  const [, last] = extent(steps);
+  return rising([...steps.map((step) => step.start), ...news.map((step) => step.end), last]);
 }
 
 export const SPEEDS = [0.05, 0.1, 0.25, 0.5, 1, 2, 4, 16, 64, 256];

@@ -2,7 +2,7 @@ import { Link, Trash2 } from "lucide-react";
 import { useContext, useState } from "react";
 import { messageOf, request } from "../api/request";
 import type { Run } from "../api/types";
-import { count, duration, moment, plural } from "../model/format";
+import { count, moment, plural } from "../model/format";
 import { href, runHref } from "../model/route";
 import { costOf, Failures, headline, lengthOf } from "../runs/facts";
 import { CopyButton, IconButton, Problem } from "../shell/controls";
@@ -41,7 +41,7 @@ export function RunHeader({ run }: { run: Run }) {
             <Failures run={run} />
           </button>
         )}
-        <span>{duration(lengthOf(run, now))}</span>
+        <span>{lengthOf(run, now)}</span>
         <span>{plural(run.steps, "step")}</span>
         {run.input_tokens !== null && (
           <span>

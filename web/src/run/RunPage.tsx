@@ -63,7 +63,13 @@ function Loaded({ run, rows }: { run: Run; rows: ReadonlyMap<string, StepRow> })
             {Object.entries(VIEWS).map(([each, label]) => (
               <a
                 key={each}
-                href={runHref(run.id, { ...params, view: each })}
+                // The agents are those of the whole run, so their view ends a replay.
+                href={runHref(run.id, {
+                  ...params,
+                  view: each,
+                  at: each === "agents" ? "" : params.at,
+                })}
+                onClick={each === "agents" ? () => replay.leave() : undefined}
                 aria-current={each === view ? "page" : undefined}
               >
                 {label}

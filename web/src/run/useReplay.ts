@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useState } from "react";
 import type { Step } from "../api/types";
-import { moments, stepsAt, stops, watchableSpeed } from "../model/replay";
+import { extent, moments, stepsAt, stops, watchableSpeed } from "../model/replay";
 import { setParams, useRoute } from "../shell/useRoute";
 
 export type Replay = ReturnType<typeof useReplay>;
@@ -16,8 +16,7 @@ export function useReplay(all: readonly Step[]) {
   const [wantsToPlay, setPlaying] = useState(false);
   const [chosenSpeed, setSpeed] = useState<number | null>(null);
 
-  const times = useMemo(() => moments(all), [all]);
-  const [first, last] = [times[0] ?? 0, times.at(-1) ?? 0];
+  const [first, last] = useMemo(() => extent(all), [all]);
   const length = last - first;
   const wanted = moving ?? (Number.isNaN(linked) ? null : linked);
   const offset = wanted === null ? null : Math.min(Math.max(wanted, 0), length);
@@ -45,7 +44,9 @@ export function useReplay(all: readonly Step[]) {
     return () => clearTimeout(timer);
   }, [playing, moving, length]);
 
-  const time = offset === null ? null : first + offset;
+  const replaying = offset !== null;
+  const times = useMemo(() => (replaying ? moments(all) : []), [all, replaying]);
+  const time = offset === null ? null : offset < length ? first + offset : last;
   // The steps change only at a moment, not on each tick.
   const settled = time === null ? Infinity : (times.findLast((each) => each <= time) ?? first);
   const steps = useMemo(() => stepsAt(all, settled, last), [all, settled, last]);

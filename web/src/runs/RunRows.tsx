@@ -1,6 +1,6 @@
 import { CirclePause, CornerDownRight, MessagesSquare } from "lucide-react";
 import type { Api, Run } from "../api/types";
-import { cost, count, duration, moment, plural, total } from "../model/format";
+import { cost, count, moment, plural, total } from "../model/format";
 import { runHref } from "../model/route";
 import { shortError } from "../model/wording";
 import { StatusMark } from "../shell/marks";
@@ -55,7 +55,7 @@ export function RunRow({ run }: { run: Run }) {
           {count(run.steps)}
           <span className="unit"> steps</span>
         </span>
-        <span>{duration(lengthOf(run, now))}</span>
+        <span>{lengthOf(run, now)}</span>
         <span>
           {tokens !== null && (
             <>

@@ -1,14 +1,17 @@
 /** How the list and a run's own page say the same things. */
 import type { Run } from "../api/types";
-import { cost, count } from "../model/format";
+import { cost, count, duration } from "../model/format";
 
 export function headline({ prompt, name, id, resumes }: Run): string {
   if (resumes) return prompt ? `Resumed with ${prompt}` : `${name} resumed`;
   return prompt || name || id;
 }
 
-export const lengthOf = (run: Run, now: number) =>
-  run.status === "active" ? Math.max(now - run.start, run.duration) : run.duration;
+/** Of a run whose end nobody saw, only a lower bound is known. */
+export function lengthOf({ status, start, duration: known }: Run, now: number): string {
+  if (status === "active") return duration(Math.max(now - start, known));
+  return `${status === "lost" || status === "unfinished" ? "≥ " : ""}${duration(known)}`;
+}
 
 /** Calls with no known price are left out, so then it is a lower bound. */
 export const costOf = (run: Run) =>
