@@ -26,7 +26,6 @@ from thoughtspan._reading.sdk import from_sdk
 from thoughtspan._viewer import shapes
 
 START_MS = EPOCH // MS
-pytestmark = pytest.mark.modern
 
 
 @pytest.fixture

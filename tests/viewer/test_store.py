@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,6 +42,12 @@ def test_a_name_that_means_something_to_sqlite_is_only_a_name(tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     for name in (":memory:", "a b?mode=memory#%41.db"):
         assert Database(name).id == Database(tmp_path / name).id
+
+
+def test_several_may_create_one_store_at_once(tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        for number in range(40):
+            assert len({each.id for each in pool.map(Database, [tmp_path / str(number)] * 4)}) == 1
 
 
 def test_spans_are_kept_as_they_came(database, writer):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from thoughtspan._viewer.store import listing, records, rows
 from thoughtspan._viewer.store.database import Database
 
-_ROWS = 2000  # Of each kind, in one message.
+_ROWS = 500  # Of each kind in one message, since many a client takes only 1 MiB.
 
 
 class Message(NamedTuple):

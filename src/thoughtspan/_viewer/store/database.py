@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -104,12 +105,24 @@ def _migrate(db: sqlite3.Connection) -> None:
     if _version(db) == len(schema.MIGRATIONS):
         return
     if not tables:
-        db.execute("PRAGMA page_size = 8192")
-        db.execute("PRAGMA auto_vacuum = INCREMENTAL")
-        db.execute("PRAGMA journal_mode = WAL")
+        _prepare(db)
     with transaction(db):
         for migration in schema.MIGRATIONS[_version(db) :]:
             for statement in migration:
                 db.execute(statement)
         db.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
         db.execute(f"PRAGMA user_version = {len(schema.MIGRATIONS)}")
+
+
+def _prepare(db: sqlite3.Connection) -> None:
+    """Another process may be creating it too, and SQLite does not wait for this lock."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            for setting in ("page_size = 8192", "auto_vacuum = INCREMENTAL", "journal_mode = WAL"):
+                db.execute(f"PRAGMA {setting}")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)

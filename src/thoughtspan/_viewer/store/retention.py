@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 _DAY = 86_400
 # At a time, so that ingest never waits long.
-_TRACES = 50
+_TRACES = 500
 _SPANS = 2000
 
 

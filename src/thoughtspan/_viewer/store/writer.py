@@ -61,6 +61,7 @@ class Writer:
     def delete(self, trace_id: str) -> bool:
         with self._changing():
             found = self._delete(trace_id)
+            self._forget_old_deletions()
         if found:
             retention.shrink(self._db)
         return found
@@ -72,6 +73,7 @@ class Writer:
         with self._changing():
             for trace_id in retention.beyond_limits(self._db, self._clock()):
                 self._delete(trace_id)
+            self._forget_old_deletions()
         retention.shrink(self._db)
         return True
 
@@ -158,7 +160,6 @@ class Writer:
             self._db.execute("REPLACE INTO deletions VALUES (?, ?)", (self._tick(), trace_id))
             if run[0]:
                 announce(self._db, run[0], self._tick())
-            self._forget_old_deletions()
         return True
 
     def _forget_old_deletions(self) -> None:
