@@ -1,19 +1,29 @@
 """Turns a command's SOURCE argument into spans and runs."""
 
+from __future__ import annotations
+
 import argparse
+import contextlib
 import os
 import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from thoughtspan._cli.errors import CommandError, require_extra
 from thoughtspan._model.run import Run, Span
+
+if TYPE_CHECKING:
+    import sqlite3
+
+    from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 
 def add_source(parser: argparse.ArgumentParser, name: str = "source") -> None:
     parser.add_argument(
         name,
         metavar=name.upper(),
-        help="a run's id in the store, an OTLP JSON file, - for standard input, "
-        "or http://HOST:16686/trace/ID in Jaeger",
+        help="a run's id in the store, a trace file (OTLP, Jaeger, Tempo), - for standard input, "
+        "or a trace's URL in Jaeger or Tempo",
     )
 
 
@@ -31,20 +41,50 @@ def runs_of(source: str, db: str | None) -> list[Run]:
 
 
 def spans_of(source: str, db: str | None) -> list[Span]:
-    from thoughtspan._reading.protobuf import SourceError
+    from thoughtspan._reading import protobuf
+
+    if run_id := _run_id(source, db):
+        with _store_with(run_id, db) as store:
+            from thoughtspan._viewer.store import records
+
+            return records.spans_of(store, run_id)
+    with _explained():
+        return protobuf.spans_of(traces_of(source, db))
+
+
+def traces_of(source: str, db: str | None) -> TracesData:
+    """The spans as they were recorded, with no attribute translated."""
     from thoughtspan._reading.sources import read
 
+    if run_id := _run_id(source, db):
+        with _store_with(run_id, db) as store:
+            from thoughtspan._viewer.store import records
+
+            return records.traces_of(store, run_id)
+    with _explained():
+        return read(source)
+
+
+def _run_id(source: str, db: str | None) -> str | None:
     # A file may be named after its trace.
     is_id = re.fullmatch("[0-9a-fA-F]{16,32}", source)
     if is_id and (db is not None or not os.path.exists(source)):
-        return _stored(source.lower().zfill(32), db)
+        return source.lower().zfill(32)
+    return None
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    from thoughtspan._reading.protobuf import SourceError
+
     try:
-        return read(source)
+        yield
     except SourceError as error:
         raise CommandError(str(error)) from None
 
 
-def _stored(run_id: str, path: str | None) -> list[Span]:
+@contextlib.contextmanager
+def _store_with(run_id: str, path: str | None) -> Iterator[sqlite3.Connection]:
     require_extra("viewer", "platformdirs")
     from thoughtspan._viewer.store import records
     from thoughtspan._viewer.store.database import Database, StoreError
@@ -52,9 +92,9 @@ def _stored(run_id: str, path: str | None) -> list[Span]:
     try:
         database = Database(path, create=False)
         with database.reading() as db:
-            if spans := records.spans_of(db, run_id):
-                return spans
-        problem = f"the store {database.path} has no run {run_id}"
+            if records.key_of(db, run_id) is None:
+                raise StoreError(f"the store {database.path} has no run {run_id}")
+            yield db
     except StoreError as error:
-        problem = str(error)
-    raise CommandError(f"{problem}; a trace in Jaeger is given as http://HOST:16686/trace/ID")
+        hint = "a trace in Jaeger is given as http://HOST:16686/trace/ID"
+        raise CommandError(f"{error}; {hint}") from None

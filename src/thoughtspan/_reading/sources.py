@@ -11,8 +11,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from thoughtspan._model.run import Span
-from thoughtspan._reading.otlp import from_json, parse
+from thoughtspan._reading.otlp import from_json
 from thoughtspan._reading.protobuf import SourceError, from_bytes
 
 MAX_BYTES = 256 * 1024 * 1024
@@ -52,11 +51,11 @@ class Backend:
         return from_bytes(_download(f"{base}/api/traces/{trace_id}", "Tempo", _NoRedirects))
 
 
-def read(source: str) -> list[Span]:
+def read(source: str) -> TracesData:
     """Raises SourceError, whose message starts with what could not be read."""
     url = _api_url(source) if re.match(r"https?://", source, re.I) else None
     try:
-        return parse(_download(url, "Jaeger") if url else _read_file(source))
+        return from_json(_download(url, "Jaeger") if url else _read_file(source))
     except SourceError as error:
         label = "standard input" if source == "-" else url or source
         raise SourceError(f"{label}: {error}") from None

@@ -96,3 +96,20 @@ def spans_of(
     since = time.time() - LEASE_SECONDS
     found = stored(db, trace, span_id, mentioning=mentioning, renewed_since=since)
     return [record.span for record in found]
+
+
+def traces_of(db: sqlite3.Connection, trace_id: str) -> trace_pb2.TracesData:
+    """A trace's spans as they came, each under its resource and scope. Empty if it is unknown."""
+    traces, scopes = trace_pb2.TracesData(), {}
+    rows = db.execute(
+        """SELECT spans.data, origins.data FROM spans JOIN origins ON origins.key = origin
+        WHERE spans.trace = ? ORDER BY spans.key""",
+        (key_of(db, trace_id),),
+    )
+    for data, origin in rows:
+        if origin not in scopes:
+            resource = traces.resource_spans.add()
+            resource.MergeFromString(origin)
+            scopes[origin] = resource.scope_spans[0]
+        scopes[origin].spans.add().MergeFromString(data)
+    return traces
