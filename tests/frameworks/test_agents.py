@@ -51,6 +51,7 @@ def test_every_attribute_of_a_run(traces):
     config = {"configurable": {"thread_id": "t-1"}, "metadata": {"user_id": "u-7", "plan": "pro"}}
     agent(model, [weather]).invoke(QUESTION, config)
     varying = ("thought.caused_by", "thought.fingerprint", "code.file.path", "code.line.number")
+    varying += ("thought.graph", "thought.graph.path")  # With LangGraph's version.
     shown = [{k: v for k, v in s.attributes.items() if k not in varying} for s in traces.spans]
     assert shown == snapshot(
         [

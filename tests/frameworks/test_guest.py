@@ -25,7 +25,7 @@ import thoughtspan
 from tests.scenarios.graphs import agent, graph
 from tests.scenarios.models import Model, TextModel, calls
 from tests.scenarios.parts import QUESTION, Wiki, weather
-from thoughtspan._frameworks.langchain import internals, tree
+from thoughtspan._frameworks.langchain import patches, tree
 from thoughtspan._recording.redaction import Redactor
 from thoughtspan.testing import Capture
 
@@ -306,12 +306,12 @@ def test_every_private_name_that_we_patch_exists_in_the_newest_langchain(traces)
 
     applied = {
         (getattr(owner, "__name__", "").rpartition(".")[2], name)
-        for owner, name in internals._applied
+        for owner, name in patches._applied
     }
     wanted = {
         (re.split("[.:]", patch.target)[-1], name)
-        for patches in internals._PATCHES.values()
-        for patch in patches
+        for listed in patches._PATCHES.values()
+        for patch in listed
         for name in patch.names.split()
     }
     assert wanted <= applied
@@ -319,8 +319,8 @@ def test_every_private_name_that_we_patch_exists_in_the_newest_langchain(traces)
 
 
 def test_a_patched_method_keeps_its_kind_and_signature(traces):
-    assert internals._applied
-    for original, patched in internals._applied.values():
+    assert patches._applied
+    for original, patched in patches._applied.values():
         assert inspect.signature(patched) == inspect.signature(original)
         for kind in (
             inspect.iscoroutinefunction,
@@ -334,9 +334,9 @@ def test_a_missing_private_name_loses_only_its_nesting(record, monkeypatch, capl
     module = "langchain_core.language_models.chat_models"
     renamed = [
         patch._replace(names=patch.names.replace("_generate_with", "_gone_with"))
-        for patch in internals._PATCHES[module]
+        for patch in patches._PATCHES[module]
     ]
-    monkeypatch.setitem(internals._PATCHES, module, renamed)
+    monkeypatch.setitem(patches._PATCHES, module, renamed)
     traces = record()
     asyncio.run(helper().ainvoke(QUESTION))
     helper().invoke(QUESTION)

@@ -3,7 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-from thoughtspan._frameworks.langchain import handoffs, internals, pauses, roles, state, tools, tree
+from thoughtspan._frameworks.langchain import (
+    graphs,
+    handoffs,
+    internals,
+    pauses,
+    roles,
+    state,
+    tools,
+    tree,
+)
 from thoughtspan._frameworks.langchain.roles import Program, Role
 from thoughtspan._frameworks.langchain.tree import Node
 from thoughtspan._frameworks.langchain.turns import MODEL_NODES, ExecutorTurns, GraphTurns
@@ -22,6 +31,8 @@ def start_node(
 ) -> None:
     """A node of the graph that `parent` runs: by far the commonest chain run."""
     node.runnable = internals.node_runnable(parent.graph, node.name, None)
+    if parent.path is not None and node.name != graphs.START:
+        parent.path.visit(node.name, metadata.get("langgraph_step"))
     declared = node.declared(metadata)
     if parent.is_agent:
         node.may_answer = node.name in MODEL_NODES
@@ -121,6 +132,8 @@ def _start_flow(
         function=internals.function(owner),
     )
     node.become(step)
+    if node.graph is not None and step.recording:
+        node.path = graphs.begin(step, owner, inputs)
     if pause:
         step.scope.ask(pause.requests)
     node.is_agent = role is Role.AGENT
@@ -165,6 +178,8 @@ def end(node: Node, outputs: Any, inputs: Any) -> None:
     if node.paused or internals.stopped_at_breakpoint(node.graph_loop):
         _wait(node, step)
     else:
+        if node.path is not None:
+            node.path.visit(graphs.END, graphs.END)
         step.end()
 
 

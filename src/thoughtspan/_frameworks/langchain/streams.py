@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from thoughtspan._frameworks.langchain import internals, messages
+from thoughtspan._frameworks.langchain import messages, patches
 from thoughtspan._frameworks.langchain.tree import Node
 from thoughtspan._recording.steps import ModelStep
 
@@ -14,7 +14,7 @@ def token(node: Node, text: Any, chunk: Any) -> None:
     message = getattr(chunk, "message", None)
     step = node.step
     if not isinstance(step, ModelStep):
-        internals.mute("on_llm_new_token")
+        patches.mute("on_llm_new_token")
         return
     step.chunk(empty=step.first_chunk is None and _is_empty(text, message))
     if not step.shows_text:
@@ -31,7 +31,7 @@ def token(node: Node, text: Any, chunk: Any) -> None:
 def event(node: Node, streamed: Mapping[str, Any]) -> None:
     step = node.step
     if not isinstance(step, ModelStep):
-        internals.mute("on_stream_event")
+        patches.mute("on_stream_event")
         return
     step.chunk(empty=streamed["event"] not in ("content-block-delta", "content-block-finish"))
     delta = streamed.get("delta") or {}
@@ -46,7 +46,7 @@ def event(node: Node, streamed: Mapping[str, Any]) -> None:
 def _enough(step: ModelStep, callback: str) -> None:
     """After the first chunk nothing is left to learn, and each callback costs as much."""
     if step.first_chunk is not None and step.listen_again is None:
-        step.listen_again = internals.mute(callback)
+        step.listen_again = patches.mute(callback)
 
 
 def _is_empty(text: Any, message: Any) -> bool:

@@ -19,6 +19,7 @@ from thoughtspan._recording.steps import Step, current_step
 
 if TYPE_CHECKING:
     from thoughtspan._frameworks.langchain.turns import Turns
+    from thoughtspan._recording.graphs import Path
 
 MAX_OPEN = 50_000
 MAX_AGE_SECONDS = 24 * 3600
@@ -35,6 +36,7 @@ class Node:
     unsampled = False  # No span or metric will tell of this run, so those inside get no steps.
     graph: Any = None  # The graph that this run executes.
     graph_loop: Any = None
+    path: "Path | None" = None
     runnable: Any = None  # What a graph node runs.
     turns: "Turns | None" = None  # The agent whose turn this run is a part of.
     is_agent = False

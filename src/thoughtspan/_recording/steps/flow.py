@@ -10,6 +10,7 @@ from thoughtspan._model import names
 from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._recording import classify, messages
 from thoughtspan._recording.causes import Scope
+from thoughtspan._recording.graphs import Path
 from thoughtspan._recording.guard import guarded
 from thoughtspan._recording.messages import Message
 from thoughtspan._recording.recorder import Recorder
@@ -21,6 +22,8 @@ _LAST_NUMBERED_TURN = 100  # Backends index span names, so there must not be end
 
 class FlowStep(Step):
     """An agent or a workflow."""
+
+    path: Path | None = None
 
     def __init__(
         self,
@@ -79,7 +82,15 @@ class FlowStep(Step):
         if self.wants_content and metadata:
             self._outcome[names.METADATA] = self.run.render.json(metadata)
 
+    def follows(self, structure: str) -> Path:
+        """This step runs a graph. Tell the path of each node that starts."""
+        self.span.set_attribute(names.GRAPH, structure)
+        self.path = Path(self.recorder)
+        return self.path
+
     def _closing(self, status: Status, error: BaseException | None, at: int | None) -> None:
+        if self.path is not None:
+            self._outcome[names.GRAPH_PATH] = self.path.json()
         if self.turn is not None and error is not None and self.turn.heard_of(error):
             self.turn.fail(error)
         # A limit fails the agent, not the turn that happened to be the last.

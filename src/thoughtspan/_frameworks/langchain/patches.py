@@ -1,0 +1,313 @@
+"""What we patch in LangChain and LangGraph: callbacks cannot put a span in a run's context.
+
+If a name here is missing, only what its line says is lost, with one warning.
+"""
+
+import copy
+import functools
+import os
+import sys
+import weakref
+from collections.abc import Callable
+from types import FrameType
+from typing import Any, NamedTuple
+
+from opentelemetry import context as otel
+from wrapt import register_post_import_hook
+
+from thoughtspan._frameworks.langchain import memory, tree
+from thoughtspan._frameworks.langchain.internals import DISPATCHERS, caller, control_flow
+from thoughtspan._recording import failures, recorder
+from thoughtspan._recording.context import Call, wrap
+from thoughtspan._recording.guard import guarded, warn_once
+
+_MANAGERS = "langchain_core.callbacks.manager"
+_TEXT_MODEL = otel.create_key("thoughtspan.text_model")
+
+
+def mute(callback: str) -> Callable[[], object]:
+    """Have the run that fired the current callback leave us out of it. Returns how to undo that."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(DISPATCHERS):
+        if frame.f_code.co_name == callback and frame.f_globals["__name__"] == _MANAGERS:
+            manager = frame.f_locals["self"]
+            others = copy.copy(manager)
+            others.handlers = [each for each in manager.handlers if each is not _hook.handler]
+            setattr(manager, callback, getattr(others, callback))
+            # Weakly, so that an abandoned run is still seen to be out of reach.
+            alive = weakref.ref(manager)
+            return lambda: getattr(alive(), "__dict__", {}).pop(callback, None)
+        frame = frame.f_back
+    return lambda: None
+
+
+def _handler() -> Any:
+    from thoughtspan._frameworks.langchain.handler import HANDLER
+
+    return HANDLER
+
+
+class _Hook:
+    """Stands in for the context variable that LangChain asks: ours must hold in every thread."""
+
+    handler: Any = None
+
+    def get(self) -> Any:
+        return self.handler if recorder.active is not None else None
+
+
+def _enter_run(original: Any) -> Any:
+    """LangChain calls this in a context that it throws away after the body: no need to detach."""
+
+    @guarded
+    def enter(config: Any) -> None:
+        if (node := tree.find(getattr(config.get("callbacks"), "parent_run_id", None))) is not None:
+            otel.attach(node.inner_context())
+
+    @functools.wraps(original)
+    def patched(config: Any, *args: Any, **kwargs: Any) -> Any:
+        enter(config)
+        return original(config, *args, **kwargs)
+
+    return patched
+
+
+def _inside_model(original: Any) -> Any:
+    @guarded
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+        manager = kwargs.get("run_manager") or kwargs.get("run_managers") or args[3:4]
+        while type(manager) in (list, tuple) and manager:
+            manager = manager[0]
+        node = tree.find(getattr(manager, "run_id", None))
+        return Call(node.context) if node is not None else None
+
+    return wrap(original, begin)
+
+
+def _claim(kind: str, *, attach: bool = True) -> Callable[[Any], Any]:
+    return lambda original: wrap(original, lambda *_: tree.Claim(kind, attach=attach))
+
+
+def _note_handled(original: Any) -> Any:
+    """A tool that handles its own error reports a normal end."""
+
+    @guarded
+    def note(error: Exception) -> None:
+        if (node := tree.find(getattr(caller().get("run_manager"), "run_id", None))) is not None:
+            node.handled = error
+
+    @functools.wraps(original)
+    def patched(e: Exception, *args: Any, **kwargs: Any) -> Any:
+        note(e)
+        return original(e, *args, **kwargs)
+
+    return patched
+
+
+def _spare_other_handlers(original: Any) -> Any:
+    """Given any inline handler, this method forgets to call those that are not inline."""
+
+    @functools.wraps(original)
+    async def patched(self: Any, serialized: Any, prompts: Any, *args: Any, **kwargs: Any) -> Any:
+        ours = _hook.handler
+        if not any(handler is ours for handler in self.handlers):
+            return await original(self, serialized, prompts, *args, **kwargs)
+        theirs = copy.copy(self)
+        theirs.handlers = [handler for handler in self.handlers if handler is not ours]
+        managers = await original(theirs, serialized, prompts, *args, **kwargs)
+        for manager, prompt in zip(managers, prompts, strict=False):
+            manager.handlers = self.handlers
+            ids = {"run_id": manager.run_id, "parent_run_id": self.parent_run_id}
+            known = {"metadata": self.metadata, "model": otel.get_value(_TEXT_MODEL)}
+            ours.on_llm_start(serialized, [prompt], **{**kwargs, **ids, **known})
+        return managers
+
+    return patched
+
+
+def _note_text_model(original: Any) -> Any:
+    """Its async start callback fires in a new task, where `caller` cannot see the model."""
+    return wrap(original, lambda args, _: Call(otel.set_value(_TEXT_MODEL, args[0])))
+
+
+def _join_given_manager(original: Any) -> Any:
+    """LangGraph uses a manager from the user's configuration as it is, and asks no hook."""
+
+    @functools.wraps(original)
+    def patched(*args: Any, **kwargs: Any) -> Any:
+        manager = original(*args, **kwargs)
+        return _with_handler(manager) or manager
+
+    return patched
+
+
+@guarded
+def _with_handler(manager: Any) -> Any:
+    if recorder.active is not None and _hook.handler not in manager.handlers:
+        manager = manager.copy()
+        manager.add_handler(_handler())
+    return manager
+
+
+def _keep_loop(original: Any) -> Any:
+    """Only the loop knows that a graph stopped at `interrupt_before` or `interrupt_after`."""
+
+    @functools.wraps(original)
+    def patched(self: Any, *args: Any, **kwargs: Any) -> None:
+        original(self, *args, **kwargs)
+        if (node := tree.find(getattr(kwargs.get("manager"), "run_id", None))) is not None:
+            node.graph_loop = self
+
+    return patched
+
+
+def _memory(method: str) -> Callable[[Any], Any]:
+    return lambda original: wrap(original, functools.partial(memory.begin, method))
+
+
+class _Patch(NamedTuple):
+    target: str  # module:Class, or a module.
+    names: str
+    make: Callable[[Any], Any]
+    without_it: str | None  # None where older versions have nothing to patch.
+
+
+_NESTING = "spans made inside {} are not nested under them"
+_CHAT = "langchain_core.language_models.chat_models:BaseChatModel"
+_LLM = "langchain_core.language_models.llms:BaseLLM"
+# By the public module whose import sets them off.
+_PATCHES: dict[str, list[_Patch]] = {
+    "langgraph.pregel": [
+        _Patch(
+            "langgraph._internal._runnable",
+            "_set_config_context",
+            _enter_run,
+            _NESTING.format("nodes"),
+        ),
+        _Patch(
+            "langgraph.pregel._loop:PregelLoop",
+            "__init__",
+            _keep_loop,
+            "breakpoints do not show as waiting",
+        ),
+        _Patch(
+            "langgraph.pregel.main",
+            "get_callback_manager_for_config get_async_callback_manager_for_config",
+            _join_given_manager,
+            "a graph that is given a callback manager has no span",
+        ),
+    ],
+}
+for _patch in (
+    _Patch(
+        "langchain_core.runnables.config",
+        "_set_config_context",
+        _enter_run,
+        _NESTING.format("tools"),
+    ),
+    _Patch(
+        _CHAT,
+        "_generate_with_cache _agenerate_with_cache",
+        _inside_model,
+        _NESTING.format("models"),
+    ),
+    _Patch(_CHAT, "_iter_v2_events _aiter_v2_events", _inside_model, None),
+    _Patch(_CHAT, "stream astream", _claim("model"), _NESTING.format("streams")),
+    _Patch(_CHAT, "agenerate", _claim("model", attach=False), "cancelled models end late"),
+    _Patch(_LLM, "_generate_helper _agenerate_helper", _inside_model, _NESTING.format("models")),
+    _Patch(_LLM, "agenerate", _note_text_model, "async text models may have no name"),
+    _Patch(_LLM, "stream astream", _claim("model"), _NESTING.format("streams")),
+    _Patch(
+        "langchain_core.retrievers:BaseRetriever",
+        "invoke ainvoke",
+        _claim("retriever"),
+        _NESTING.format("retrievers"),
+    ),
+    _Patch(
+        "langchain_core.tools.base:BaseTool",
+        "arun",
+        _claim("tool", attach=False),
+        "cancelled tools end late",
+    ),
+    _Patch(
+        "langchain_core.tools.base",
+        "_handle_tool_error _handle_validation_error",
+        _note_handled,
+        "handled tool errors lose their exception",
+    ),
+    _Patch(
+        "langchain_core.callbacks.manager:AsyncCallbackManager",
+        "on_llm_start",
+        _spare_other_handlers,
+        "other handlers may miss on_llm_start",
+    ),
+    *(
+        _Patch(
+            f"{package}.chains.base:Chain",
+            "invoke ainvoke",
+            _claim("chain"),
+            _NESTING.format("legacy chains"),
+        )
+        for package in ("langchain", "langchain_classic")
+    ),
+    *(
+        _Patch(store, f"{method} a{method}", _memory(method), "memory steps are not recorded")
+        for store in (
+            "langgraph.store.base:BaseStore",
+            "langgraph.store.base.batch:AsyncBatchedBaseStore",
+        )
+        for method in memory.METHODS
+    ),
+):
+    _PATCHES.setdefault(_patch.target.partition(":")[0], []).append(_patch)
+
+_hook = _Hook()
+_applied: dict[tuple[Any, str], tuple[Any, Any]] = {}
+_watched: set[str] = set()
+_installed = False
+
+
+@guarded
+def _apply(module: Any) -> None:
+    if not _installed:
+        return
+    if module.__name__ == "langchain_core.tracers.context" and _hook.handler is None:
+        _hook.handler = _handler()
+        module.register_configure_hook(_hook, inheritable=True)
+    for patch in _PATCHES.get(module.__name__, ()):
+        home, _, class_name = patch.target.partition(":")
+        owner = (
+            getattr(sys.modules.get(home), class_name, None)
+            if class_name
+            else sys.modules.get(home)
+        )
+        for name in patch.names.split():
+            if (original := getattr(owner, "__dict__", {}).get(name)) is None:
+                if patch.without_it:
+                    warn_once(f"this version has no {patch.target} {name}, so {patch.without_it}")
+            elif (owner, name) not in _applied:
+                _applied[owner, name] = original, (patched := patch.make(original))
+                setattr(owner, name, patched)
+
+
+def install() -> None:
+    global _installed
+    _installed = True
+    failures.control_flow.add(control_flow)
+    if not _watched and hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=tree.forget_all)
+    # LangChain imports the first of these when it sets up its first run.
+    for name in ("langchain_core.tracers.context", *_PATCHES):
+        if name not in _watched or name in sys.modules:
+            _watched.add(name)
+            register_post_import_hook(_apply, name)
+
+
+def uninstall() -> None:
+    global _installed
+    _installed = False
+    for (owner, name), (original, patched) in list(_applied.items()):
+        # One that another library has wrapped since must stay; with no open run it does nothing.
+        if vars(owner).get(name) is patched:
+            setattr(owner, name, original)
+            del _applied[owner, name]

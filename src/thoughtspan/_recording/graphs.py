@@ -1,0 +1,74 @@
+"""A graph's structure and the path that a run took through it, as JSON of bounded size."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from thoughtspan._recording.recorder import Recorder
+from thoughtspan._recording.rendering import dumps, size
+
+_MAX_BYTES = 16 * 1024
+_MAX_VISITS = 1000
+
+
+class Edge(NamedTuple):
+    start: str
+    end: str | None  # None if only a run can tell.
+    conditional: bool
+    label: str | None
+
+
+def _room(recorder: Recorder) -> int:
+    return min(_MAX_BYTES, recorder.settings.max_content_bytes)
+
+
+def _fitting(items: list[Any], room: int) -> list[Any]:
+    for count, item in enumerate(items):
+        room -= size(dumps(item)) + 1
+        if room < 0:
+            return items[:count]
+    return items
+
+
+def structure(recorder: Recorder, nodes: Iterable[str], edges: Iterable[Edge]) -> str:
+    names = list(dict.fromkeys(map(recorder.name, nodes)))
+    links = []
+    for edge in dict.fromkeys(edges):
+        link: dict[str, Any] = {"from": recorder.name(edge.start)}
+        if edge.end is not None:
+            link["to"] = recorder.name(edge.end)
+        if edge.conditional:
+            link["conditional"] = True
+        if edge.label and edge.label != edge.end:
+            link["label"] = recorder.name(edge.label)
+        links.append(link)
+    if size(whole := dumps({"nodes": names, "edges": links})) <= _room(recorder):
+        return whole
+    room = _room(recorder) - len('{"nodes":[],"edges":[],"cut":true}')
+    kept = _fitting(names, room // 3)
+    gone = set(names[len(kept) :])
+    links = [link for link in links if link["from"] not in gone and link.get("to") not in gone]
+    return dumps({"nodes": kept, "edges": _fitting(links, room - size(dumps(kept))), "cut": True})
+
+
+class Path:
+    """The nodes that ran, in rounds: those of one round ran at the same time."""
+
+    __slots__ = ("_recorder", "_visits")
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._visits: dict[tuple[object, str], None] = {}
+
+    def visit(self, node: str, round_: object) -> None:
+        if len(self._visits) <= _MAX_VISITS:
+            self._visits[round_, node] = None
+
+    def json(self) -> str:
+        by_round: dict[object, set[str]] = {}
+        for round_, node in list(self._visits):
+            by_round.setdefault(round_, set()).add(self._recorder.name(node))
+        rounds = [sorted(nodes) for nodes in by_round.values()]
+        room = _room(self._recorder)
+        if len(self._visits) <= _MAX_VISITS and size(whole := dumps(rounds)) <= room:
+            return whole
+        return dumps([*_fitting(rounds[:-1], room - len("[[]]")), []])
