@@ -64,7 +64,8 @@ async def thoughts(
 
     async def tell() -> None:
         follower = Follower(context.database, cursor, run, steps=steps)
-        with contextlib.suppress(WebSocketDisconnect):
+        # The second is uvicorn's, when it has closed the socket itself and not yet told us.
+        with contextlib.suppress(WebSocketDisconnect, RuntimeError):
             async for message in _messages(socket, context, follower):
                 await socket.send_text(message.text)
             await socket.close()
