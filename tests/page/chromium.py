@@ -3,6 +3,7 @@
 import shutil
 from contextlib import contextmanager
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import missing_program
@@ -67,3 +68,12 @@ def drawn(page):
     return page.locator("[data-step]").evaluate_all(
         "all => all.map(({dataset}) => [dataset.step, dataset.status])"
     )
+
+
+def serious_findings(page):
+    return [
+        (found["id"], node["target"], node["failureSummary"])
+        for found in Axe().run(page).response["violations"]
+        for node in found["nodes"]
+        if found["impact"] in ("serious", "critical")
+    ]

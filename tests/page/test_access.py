@@ -5,7 +5,7 @@ import subprocess
 from playwright.sync_api import expect
 
 from tests.page import recorded
-from tests.page.chromium import card
+from tests.page.chromium import card, serious_findings
 from tests.page.processes import THOUGHTSPAN, Viewer
 
 
@@ -27,6 +27,7 @@ def test_a_shared_link_asks_for_a_token_until_it_is_revoked(visit, tmp_path):
 
         sign_in(sender)
         expect(page.get_by_role("alert")).to_contain_text("may only send spans")
+        assert not serious_findings(page)
         sign_in(reader)
         expect(card(page, "read_book")).to_be_visible()
         expect(page.get_by_role("button", name="Sign out")).to_be_visible()

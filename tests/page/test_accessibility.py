@@ -1,10 +1,9 @@
 """Every view, in both themes and on a phone."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.page.chromium import DESKTOP, PHONE
+from tests.page.chromium import DESKTOP, PHONE, serious_findings
 
 
 def views(stored):
@@ -22,15 +21,6 @@ def views(stored):
         stored.page(stored.trip, "view=agents"): ".edge",
         stored.page("f" * 32): ".notice code",
     }
-
-
-def serious_findings(page):
-    return [
-        (found["id"], node["target"], node["failureSummary"])
-        for found in Axe().run(page).response["violations"]
-        for node in found["nodes"]
-        if found["impact"] in ("serious", "critical")
-    ]
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ from playwright.sync_api import expect
 
 from tests.e2e.servers import start_jaeger
 from tests.page import recorded
-from tests.page.chromium import card
+from tests.page.chromium import card, serious_findings
 from tests.page.processes import Viewer, run_id
+from tests.reading.spans import step
 
 
 def entries(page):
@@ -62,6 +63,16 @@ def test_usage_adds_up_and_a_bar_lists_its_runs(stored, visit):
     expect(entries(page)).to_have_count(within)
 
 
+def test_older_runs_are_a_page_further(viewer, visit):
+    viewer.api.send([step(n, name=f"step run_{n}", trace=f"{n:032x}") for n in range(1, 53)])
+    page = visit(viewer.page())
+    expect(entries(page)).to_have_count(50)
+    page.get_by_role("link", name="Older runs").click()
+    expect(entries(page)).to_have_text([re.compile("run_2"), re.compile("run_1")])
+    page.get_by_role("link", name="Newest runs").click()
+    expect(entries(page).first).to_contain_text("run_52")
+
+
 def test_a_link_waits_for_its_run_and_a_deletion_reaches_every_tab(viewer, visit):
     spans = recorded.research()
     address = viewer.page(run_id(spans))
@@ -76,6 +87,7 @@ def test_a_link_waits_for_its_run_and_a_deletion_reaches_every_tab(viewer, visit
     page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Delete this run").click()
     expect(page.get_by_role("heading", name="No runs yet")).to_be_visible()
+    assert not serious_findings(page)
     expect(other.get_by_role("heading", name="This run was deleted")).to_be_visible()
 
 

@@ -66,9 +66,10 @@ function Graph({ agents, edges }: Api["Agents"]) {
             <path key={place} d={path} className={mode} markerEnd="url(#handoff)" />
           ))}
           {curves.map(({ middle, handoffs }, place) => (
-            <text key={place} {...middle}>
-              ×{handoffs.length}
-            </text>
+            <g key={place}>
+              <rect x={middle.x - 13} y={middle.y - 8} width={26} height={16} rx={8} />
+              <text {...middle}>×{handoffs.length}</text>
+            </g>
           ))}
         </svg>
         {agents.map(({ name, steps, failed_steps, duration: spent }) => (

@@ -152,7 +152,7 @@ function Canvas({ tree, selected, content, live, screen }: Props & { screen: Siz
         <ReactFlow
           nodes={nodes}
           nodeTypes={NODE_TYPES}
-          defaultViewport={opening(map, screen)}
+          defaultViewport={opening(map, screen, live)}
           translateExtent={extent}
           minZoom={0.15}
           maxZoom={1.5}

@@ -16,9 +16,13 @@ export const MARGIN = 20;
 // Room for the map's buttons, and for the step that comes next.
 const BELOW = 72;
 
+// A sub-agent with three parallel tools. A growing map keeps room for it, so as not to slide sideways.
+const USUAL_WIDTH = 1072;
+
 /** The top of the map, as wide as stays readable. */
-export function opening(map: Size, screen: Size): Viewport {
-  const zoom = Math.min(1, Math.max(0.85, (screen.width - 2 * MARGIN) / map.width));
+export function opening(map: Size, screen: Size, growing: boolean): Viewport {
+  const width = Math.max(map.width, growing ? USUAL_WIDTH : 0);
+  const zoom = Math.min(1, Math.max(0.85, (screen.width - 2 * MARGIN) / width));
   return { x: MARGIN, y: MARGIN, zoom: screen.width < 600 ? 1 : zoom };
 }
 

@@ -33,7 +33,7 @@ export const OutlineRow = memo(function OutlineRow({
     <div
       id={`row-${id}`}
       className={`row${row.matches ? "" : " context"}${step.error_origin ? " origin" : ""}`}
-      style={{ top, height: ROW_HEIGHT }}
+      style={{ translate: `0 ${top}px`, height: ROW_HEIGHT }}
       role="treeitem"
       aria-level={row.depth + 1}
       aria-selected={selected}
