@@ -132,3 +132,15 @@ def test_a_follower_misses_nothing(database, two_writers, monkeypatch, events):
     assert every.steps == {id_: stored.steps(database, id_) for id_ in every.runs}
     assert one.runs == {id_: run for id_, run in every.runs.items() if id_ == IDS[0]}
     assert one.steps == {id_: every.steps[id_] for id_ in one.runs}
+
+
+def test_a_paused_run_is_sent_again_when_its_resumption_comes_or_goes(database, writer):
+    add(writer, moved(trip(), IDS[0]))
+    mirror = Mirror(database, run=IDS[0])
+    mirror.catch_up()
+    add(writer, [RESUMPTION])
+    mirror.catch_up()
+    assert mirror.runs[IDS[0]]["resumed_by"] == IDS[1]
+    writer.delete(IDS[1])
+    mirror.catch_up()
+    assert mirror.runs[IDS[0]]["resumed_by"] is None
