@@ -33,9 +33,11 @@ new MutationObserver(() => {
 
 SCROLL = """async () => {
     const [rows, map] = [".rows", ".react-flow__pane"].map((name) => document.querySelector(name));
-    const times = [];
+    const place = () => document.querySelector("[data-step]").getBoundingClientRect().y;
+    const [times, before] = [[], place()];
     while (times.length <= 240) {
         times.push(await new Promise(requestAnimationFrame));
+        if (times.length === 4 && place() === before) throw new Error("Nothing scrolls");
         if (rows) rows.scrollTop += 60;
         // The folded map is short, so it goes down and up again.
         else map.dispatchEvent(new WheelEvent("wheel", {
