@@ -25,7 +25,13 @@ def _spans(play, **options):
 
 
 def trip(**options):
-    return _spans(lambda: trip_demo.run(faults=True), **options)
+    """Recorded again if a busy machine ran two of its parallel tools one after the other."""
+    for _ in range(10):
+        spans = _spans(lambda: trip_demo.run(faults=True), **options)
+        both = [span for span in spans if span.name.endswith(("search_hotels", "weather"))]
+        if both[1].start_time < both[0].end_time:
+            return spans
+    raise AssertionError("the tools never ran in parallel")
 
 
 def failing():
