@@ -10,6 +10,7 @@ from contextlib import closing, redirect_stdout
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from google.protobuf.json_format import MessageToDict
 from hypothesis import given
 from hypothesis import strategies as st
 from inline_snapshot import snapshot
@@ -18,6 +19,7 @@ from rich.cells import cell_len
 from tests.conftest import shared
 from tests.e2e.servers import free_addresses
 from tests.reading.spans import TRACE, message, otlp, sid, span, step, trip
+from tests.viewer.servers import traces
 from tests.viewer.stored import add, opened
 from thoughtspan._cli import main
 from thoughtspan._cli.tree import print_runs
@@ -266,35 +268,37 @@ def test_files_that_cannot_be_shown(refusal, save, tmp_path, monkeypatch):
     assert refusal("nothing.json") == "thoughtspan: nothing.json: No such file or directory\n"
     assert "Is a directory" in refusal(tmp_path)
     assert "http://HOST:16686/trace/ID" in refusal(TRACE)
-    assert "no agent steps among the 2 spans" in refusal(save([span(1), span(2)]))
     monkeypatch.setattr(sources, "MAX_BYTES", 2**20)
     assert "larger than the limit of 1 MiB" in refusal(save([step(1, name="x" * 2**20)]))
 
 
-@pytest.mark.parametrize(
-    ("name", "message"),
-    [
-        ("jaeger-download-helm-agent.json", "download from Jaeger"),
-        ("jaeger-genai-semconv.json", "download from Jaeger"),
-        ("openinference-langchain-rag.otlp.json", "not OTLP JSON"),
-        ("tempo-export-agent.json", "not OTLP JSON"),
-        ("otlp-lines-multi.jsonl", "no agent steps among the 4 spans"),
-    ],
-)
-def test_files_of_other_tools_get_a_message(refusal, name, message):
-    assert message in refusal(shared(f"data/traces/{name}"))
+def test_a_trace_without_agent_steps_is_shown_span_by_span(save, capsys):
+    assert main(["show", save([span(1, at=(0, 9)), span(2, 1, "SELECT", error=True)])]) == 0
+    assert capsys.readouterr().out == snapshot()
+
+
+def test_a_call_that_is_reported_three_times_is_told_once(capsys):
+    assert main(["show", str(shared("data/traces/tempo-export-agent.json"))]) == 0
+    out = capsys.readouterr().out
+    assert [out.count(text) for text in ("same call", "chose: ", "answer: ")] == [4, 1, 1]
 
 
 @pytest.fixture
 def proxy():
-    """Stands for a proxy in front of Jaeger: the trace under /jaeger, and a status under /STATUS."""
+    """Stands for a proxy: the trace under /jaeger and /tempo, and a status under /STATUS."""
+    in_base64 = MessageToDict(traces(trip()))
+    answers = {
+        f"/jaeger/api/v3/traces/{TRACE}": {"result": otlp(trip())},
+        f"/tempo/api/traces/{TRACE}": {"batches": in_base64["resourceSpans"]},
+        f"/tempo/api/v2/traces/{TRACE}": {"trace": in_base64},
+    }
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            found = self.path == f"/jaeger/api/v3/traces/{TRACE}"
+            found = self.path in answers
             self.send_response(200 if found else int(self.path.split("/")[1]))
             self.end_headers()
-            self.wfile.write(json.dumps({"result": otlp(trip())}).encode() * found)
+            self.wfile.write(json.dumps(answers.get(self.path)).encode() * found)
 
         def log_message(self, *args):
             pass
@@ -305,8 +309,9 @@ def proxy():
         server.shutdown()
 
 
-def test_a_base_path_and_an_id_without_its_leading_zero(proxy, capsys):
-    assert main(["show", f"{proxy}/jaeger/trace/{TRACE.lstrip('0')}?uiFind=x"]) == 0
+@pytest.mark.parametrize("path", ["jaeger/trace", "tempo/api/traces", "tempo/api/v2/traces"])
+def test_a_base_path_and_an_id_without_its_leading_zero(proxy, capsys, path):
+    assert main(["show", f"{proxy}/{path}/{TRACE.lstrip('0')}?uiFind=x"]) == 0
     assert capsys.readouterr().out == drawn(trip())
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -20,6 +21,8 @@ from tests.e2e import servers
 from tests.reading.spans import EPOCH, MS, message, usage
 from thoughtspan._cli import main
 from thoughtspan._model import names
+from thoughtspan._reading import sources
+from thoughtspan._reading.protobuf import spans_of
 from thoughtspan._reading.sdk import from_sdk
 
 TREE = snapshot("""\
@@ -139,6 +142,30 @@ def test_show_reads_the_file_of_a_profile_merged_over_the_default(jaeger, tmp_pa
     kinds = [next(iter(json.loads(line))) for line in file.read_text(encoding="utf-8").splitlines()]
     assert set(kinds) == {"resourceSpans", "resourceMetrics"}
     assert show(capsys, file) == (0, TREE, "")
+
+
+def test_show_reads_the_collectors_file_in_protobuf(jaeger, tmp_path, capsys):
+    file, profile = tmp_path / "traces.pb", tmp_path / "file.yaml"
+    exporters = {"file": {"path": str(file), "format": "proto"}}
+    pipelines = {"traces": {"exporters": ["file"]}}
+    profile.write_text(yaml.dump({"exporters": exporters, "service": {"pipelines": pipelines}}))
+    with servers.start_collector(tmp_path, jaeger, profile) as collector:
+        weather_run("filed").send(over_http(collector))
+    assert show(capsys, file) == (0, TREE, "")
+
+
+def test_a_download_from_jaeger_is_the_run_that_was_sent(collector, jaeger, tmp_path):
+    run = weather_run("downloaded")
+    run.add("step x", run.spans[1], 0, 1, {names.TYPE: "step", names.CAUSED_BY: ["a", "b"]})
+    trace_id = run.send(over_http(collector))
+    jaeger.wait_for_spans(trace_id, 5)
+    (tmp_path / "download").write_bytes(servers.get(f"{jaeger.url}/api/traces/{trace_id}"))
+    sent = {s.id: replace(s, end=s.end - 1) for s in map(from_sdk, run.spans)}  # Microseconds.
+    found = {s.id: s for s in spans_of(sources.read(str(tmp_path / "download")))}
+    assert found.keys() == sent.keys()
+    assert [found[id_] for id_ in sent if sent[id_].is_step] == [
+        each for each in sent.values() if each.is_step
+    ]
 
 
 def test_a_request_over_jaegers_4_mib_arrives_whole(collector, jaeger):

@@ -72,9 +72,9 @@ def test_other_spellings_that_otlp_allows():
         (b'{"resourceSpans": []}\n{"resourceSp', "line 2, column 2: the JSON is cut short"),
         ('{"name": "上'.encode()[:-1], "byte 10: it is cut short"),
         (b"id,name\n", "line 1, column 1: not valid JSON"),
-        (gzip.compress(b"{}"), "not protobuf or a compressed file"),
+        (gzip.compress(b"{}"), "byte 1 is not utf-8 text"),
         (b'{"resourceSpans": []}\n\n{"name": "x"}', "the document at line 3: not OTLP JSON"),
-        (b'{"data": []}', "If it is a download from Jaeger, give the trace's URL"),
+        (b'{"data": []}', "not OTLP JSON"),
         (b'{"resourceSpans": [3]}', "an item of resourceSpans is 3; expected an object"),
         (
             one_span(spanId="AAAAAAAAAAE="),

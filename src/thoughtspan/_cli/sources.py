@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from thoughtspan._cli.errors import CommandError, require_extra
-from thoughtspan._model.run import Run, Span
+from thoughtspan._model.run import Run
 
 if TYPE_CHECKING:
     import sqlite3
@@ -29,57 +29,26 @@ def add_source(parser: argparse.ArgumentParser, name: str = "source") -> None:
 
 def runs_of(source: str, db: str | None) -> list[Run]:
     """At least one, oldest first."""
-    from thoughtspan._reading.runs import build_runs
-
-    spans = spans_of(source, db)
-    if not (runs := build_runs(spans)):
-        raise CommandError(
-            f"no agent steps among the {len(spans):,} spans read: "
-            "none has the attribute thought.type or gen_ai.operation.name"
-        )
-    return runs
+    return recording_of(source, db)[1]
 
 
-def spans_of(source: str, db: str | None) -> list[Span]:
-    from thoughtspan._reading import protobuf
+def recording_of(source: str, db: str | None) -> tuple[TracesData, list[Run]]:
+    """The spans as they were recorded, with no attribute translated, and their runs."""
+    from thoughtspan._reading import protobuf, sources
+    from thoughtspan._reading.runs import runs_to_show
 
-    if run_id := _run_id(source, db):
-        with _store_with(run_id, db) as store:
-            from thoughtspan._viewer.store import records
-
-            return records.spans_of(store, run_id)
-    with _explained():
-        return protobuf.spans_of(traces_of(source, db))
-
-
-def traces_of(source: str, db: str | None) -> TracesData:
-    """The spans as they were recorded, with no attribute translated."""
-    from thoughtspan._reading.sources import read
-
-    if run_id := _run_id(source, db):
-        with _store_with(run_id, db) as store:
-            from thoughtspan._viewer.store import records
-
-            return records.traces_of(store, run_id)
-    with _explained():
-        return read(source)
-
-
-def _run_id(source: str, db: str | None) -> str | None:
     # A file may be named after its trace.
     is_id = re.fullmatch("[0-9a-fA-F]{16,32}", source)
     if is_id and (db is not None or not os.path.exists(source)):
-        return source.lower().zfill(32)
-    return None
+        run_id = source.lower().zfill(32)
+        with _store_with(run_id, db) as store:
+            from thoughtspan._viewer.store import records
 
-
-@contextlib.contextmanager
-def _explained() -> Iterator[None]:
-    from thoughtspan._reading.protobuf import SourceError
-
+            return records.traces_of(store, run_id), runs_to_show(records.spans_of(store, run_id))
     try:
-        yield
-    except SourceError as error:
+        traces = sources.read(source)
+        return traces, runs_to_show(protobuf.spans_of(traces))
+    except protobuf.SourceError as error:
         raise CommandError(str(error)) from None
 
 

@@ -95,6 +95,11 @@ def _tree(run: Run, console: Console) -> Iterator[Text]:
         if thought.id != thought.step.id:
             derived[thought.step].append(thought)
     parallel = {step for parent in run.steps for step in _overlapping(parent.children)}
+    # A model call that a second instrumentation reports inside the first, and that first report.
+    echoes: dict[Step, Step] = {}
+    for _, step in run.walk():
+        if step.parent and content.is_model_call(step) and content.is_model_call(step.parent):
+            echoes[step] = echoes.get(step.parent, step.parent)
 
     # An item is a step, or what a step with children ended on; then its guide and its depth.
     pending: list[tuple[Step | Thought, str, str, int]] = [(r, "", "", 0) for r in run.roots[::-1]]
@@ -104,10 +109,13 @@ def _tree(run: Run, console: Console) -> Iterator[Text]:
             yield from _wrap(console, width, branch, below, _derived_detail(item))
             continue
         notes = ["parallel"] * (item in parallel) + [f"depth {depth}"] * (depth > MAX_DEPTH)
+        notes += ["same call"] * (item in echoes)
         yield from _row(console, width, branch, below, item, notes)
         thinking = [t for t in derived[item] if t.type is ThoughtType.LLM_THINKING]
         endings = [t for t in derived[item] if t not in thinking and _says_more(t)]
         details = [*map(_derived_detail, thinking), *_own_detail(item)]
+        if item in echoes and content.gave(echoes[item]):
+            details = []
         inside: list[Step | Thought] = [*item.children, *endings] if item.children else []
         if not inside:
             details += map(_derived_detail, endings)
@@ -136,7 +144,8 @@ def _row(
     style = "bold red" if step.status is Status.FAILED else _LOOK[step.type][0]
     title = Text.assemble((as_text(step.name), style))
     # The other types only repeat the first word of the name.
-    if step.type not in (ThoughtType.TURN, ThoughtType.STEP, ThoughtType.RETRIEVAL):
+    is_echo = "same call" in notes
+    if not is_echo and step.type not in (ThoughtType.TURN, ThoughtType.STEP, ThoughtType.RETRIEVAL):
         notes = [step.type, *notes]
     if step.attributes.get(names.CACHED) is True:
         notes.append("cached")
@@ -160,6 +169,10 @@ def _own_detail(step: Step) -> Iterator[Text]:
     text, handoff = content.describe(step), content.handoff(step)
     style, label = _LOOK[step.type]
     said_inside = step.children and text == content.describe(step.children[-1])
+    # Another tool's outermost chain is a plain step, if its span has a parent.
+    is_request = step.parent is None and not step.operation and names.INDEX not in step.attributes
+    if is_request and step.type is ThoughtType.STEP and (asked := content.asked(step)):
+        yield _labelled("asked", style, asked)
     if text and text != handoff and not (said_inside and not step.operation):
         yield _labelled(label, style, text)
     if handoff:

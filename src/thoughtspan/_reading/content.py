@@ -11,6 +11,7 @@ from thoughtspan._model import names
 from thoughtspan._model.run import Step
 from thoughtspan._model.vocabulary import Operation, ThoughtType
 
+MODEL_CALLS = Operation.CHAT, Operation.TEXT_COMPLETION, "generate_content"
 ATTRIBUTES = (
     names.INPUT,
     names.OUTPUT,
@@ -29,7 +30,7 @@ def is_recorded(step: Step) -> bool:
 
 
 def is_model_call(step: Step) -> bool:
-    return step.operation in (Operation.CHAT, Operation.TEXT_COMPLETION, "generate_content")
+    return step.operation in MODEL_CALLS
 
 
 def _is_lookup(step: Step) -> bool:

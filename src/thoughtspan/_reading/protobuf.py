@@ -1,7 +1,8 @@
 """Reads OTLP's protobuf messages."""
 
 import base64
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -9,10 +10,13 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from thoughtspan._model.run import Event, Link, Span
+from thoughtspan._reading.dialects import translated
 
 # A level takes up to three messages, and Protobuf's parsers stop at a hundred.
 MAX_NESTING = 30
 TOO_DEEP = f"nested too deeply; the limit is {MAX_NESTING} levels in an attribute's value"
+_RESOURCE = re.compile(rb"\n([\x80-\xff]{0,4}[\0-\x7f])")
+_CUT_LENGTH = re.compile(rb"\n[\x80-\xff]{0,4}")
 
 
 class SourceError(Exception):
@@ -24,9 +28,30 @@ def from_bytes(data: bytes) -> trace_pb2.TracesData:
     try:
         return trace_pb2.TracesData.FromString(data)
     except DecodeError:
-        raise SourceError(
-            f"not OTLP protobuf: it is cut short, of another format, or {TOO_DEEP}"
-        ) from None
+        cause = f"it is damaged, of another format, or {TOO_DEEP}"
+        if _is_cut(data):
+            cause = f"it is cut short at byte {len(data):,}"
+        raise SourceError(f"not OTLP protobuf: {cause}") from None
+
+
+def _is_cut(data: bytes) -> bool:
+    """Whether the last of the resources, each a tag and a length, is longer than what is left."""
+    position = 0
+    while found := _RESOURCE.match(data, position):
+        position = found.end() + sum((byte & 127) << 7 * n for n, byte in enumerate(found[1]))
+    return position > len(data) or bool(_CUT_LENGTH.fullmatch(data, position))
+
+
+def all_spans(traces: trace_pb2.TracesData) -> Iterator[trace_pb2.Span]:
+    for resource in traces.resource_spans:
+        for scope in resource.scope_spans:
+            yield from scope.spans
+
+
+def has_valid_ids(span: trace_pb2.Span) -> bool:
+    trace_id, span_id = span.trace_id, span.span_id
+    fits = len(trace_id) == 16 and len(span_id) == 8 and len(span.parent_span_id) in (0, 8)
+    return fits and any(trace_id) and any(span_id)
 
 
 def spans_of(traces: trace_pb2.TracesData) -> list[Span]:
@@ -42,8 +67,9 @@ def service_of(resource: trace_pb2.ResourceSpans) -> str:
 
 
 def read(span: trace_pb2.Span, service: str, *, alive: bool = False) -> Span:
+    """Another tool's attributes are translated into ours."""
     parent, status = span.parent_span_id, span.status
-    return Span(
+    recorded = Span(
         trace_id=span.trace_id.hex(),
         id=span.span_id.hex(),
         parent_id=parent.hex() if any(parent) else None,
@@ -64,6 +90,7 @@ def read(span: trace_pb2.Span, service: str, *, alive: bool = False) -> Span:
         service=service,
         alive=alive,
     )
+    return translated(recorded)
 
 
 def attributes(pairs: Iterable[KeyValue], depth: int = 0) -> dict[str, Any]:

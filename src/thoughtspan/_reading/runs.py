@@ -1,10 +1,12 @@
 """Arranges spans into whole runs."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from thoughtspan._model import names
 from thoughtspan._model.run import Link, Run, Span, Step
+from thoughtspan._model.vocabulary import ThoughtType
 from thoughtspan._reading.totals import Totals
 from thoughtspan._reading.tree import Tree
 
@@ -27,6 +29,14 @@ def build_runs(spans: Iterable[Span]) -> list[Run]:
     return sorted(runs, key=lambda run: (run.steps[0].order[:2], run.id))
 
 
+def runs_to_show(spans: Sequence[Span]) -> list[Run]:
+    """If no span is an agent's step, each counts as a plain one, so that any trace opens."""
+    plain = {names.TYPE: ThoughtType.STEP.value}
+    return build_runs(spans) or build_runs(
+        replace(span, attributes={**span.attributes, **plain}) for span in spans
+    )
+
+
 def precedence(span: Span) -> tuple[bool, int, int, int]:
     """Of two copies, the later and fuller one counts: a backend may have dropped attributes."""
     revision = 0 if span.end else Step(span).count(names.LIVE_REVISION) or 0
@@ -47,11 +57,22 @@ def _run(trace_id: str, steps: list[Step]) -> Run:
     totals = Totals()
     totals.update(steps)
     run = Run(trace_id, roots, steps, totals.status, totals.input_tokens, totals.output_tokens)
+    # Of those that count in the run's sums. A step whose usage one above has stated shows its own.
+    read: dict[Step, int | None] = {}
+    written: dict[Step, int | None] = {}
     for _, step in reversed(list(run.walk())):
+        read[step], written[step] = step.own_input_tokens, step.own_output_tokens
         step.input_tokens = step.count(names.INPUT_TOKENS)
         step.output_tokens = step.count(names.OUTPUT_TOKENS)
-        if step.children and step.input_tokens is None:
-            step.input_tokens = total(child.input_tokens for child in step.children)
-        if step.children and step.output_tokens is None:
-            step.output_tokens = total(child.output_tokens for child in step.children)
+        if inside := step.children:
+            read[step] = total([read[step], *map(read.get, inside)])
+            written[step] = total([written[step], *map(written.get, inside)])
+            if step.own_input_tokens is not None:
+                step.input_tokens = read[step]
+            elif step.input_tokens is None:
+                step.input_tokens = total(child.input_tokens for child in inside)
+            if step.own_output_tokens is not None:
+                step.output_tokens = written[step]
+            elif step.output_tokens is None:
+                step.output_tokens = total(child.output_tokens for child in inside)
     return run

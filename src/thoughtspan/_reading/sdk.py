@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from thoughtspan._model.run import Event, Link, Span
+from thoughtspan._reading.dialects import translated
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
@@ -17,7 +18,7 @@ def from_sdk(span: ReadableSpan) -> Span:
     if span.context is None:
         raise ValueError(f"the span {span.name!r} has no context")
     trace_id, span_id = _ids(span.context)
-    return Span(
+    recorded = Span(
         trace_id=trace_id,
         id=span_id,
         parent_id=_ids(span.parent).span_id if span.parent else None,
@@ -31,6 +32,7 @@ def from_sdk(span: ReadableSpan) -> Span:
         error_message=span.status.description or "",
         service=str(span.resource.attributes.get("service.name", "")),
     )
+    return translated(recorded)
 
 
 def _ids(context: SpanContext) -> Link:

@@ -11,13 +11,22 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
+from thoughtspan._reading.files import decode
 from thoughtspan._reading.otlp import from_json
 from thoughtspan._reading.protobuf import SourceError, from_bytes
 
 MAX_BYTES = 256 * 1024 * 1024
 TIMEOUT_SECONDS = 30
-_TRACE_PATH = re.compile(r"(.*?)/(?:trace|api/traces|api/v3/traces)/([0-9a-f]{1,32})/?", re.I)
-_LOG_IN = "to log in, fetch /api/v3/traces/ID yourself and pipe it to `thoughtspan show -`"
+_TRACE_PATH = re.compile(r"(.*?)/(trace|api/(?:v[23]/)?traces)/([0-9a-f]{1,32})/?", re.I | re.A)
+# Whose path each is, and the path to ask. What answers is told by its content.
+_APIS = {
+    "trace": ("Jaeger", "api/v3/traces"),
+    "api/v3/traces": ("Jaeger", "api/v3/traces"),
+    "api/v2/traces": ("Tempo", "api/v2/traces"),
+    "api/traces": ("Jaeger or Tempo", "api/traces"),
+}
+_JSON = "application/json"
+_LOG_IN = "to log in, fetch the trace yourself and give - as the source"
 
 
 class NoSuchTrace(SourceError):
@@ -46,16 +55,19 @@ class Backend:
     def fetch(self, trace_id: str) -> TracesData:
         base = self.address.rstrip("/")
         if self.kind == "Jaeger":
-            return from_json(_download(f"{base}/api/v3/traces/{trace_id}", "Jaeger", _NoRedirects))
-        # Tempo's JSON is not OTLP's, but its protobuf is.
-        return from_bytes(_download(f"{base}/api/traces/{trace_id}", "Tempo", _NoRedirects))
+            url, accept, parse = f"{base}/api/v3/traces/{trace_id}", _JSON, from_json
+        else:
+            url, accept, parse = f"{base}/api/traces/{trace_id}", "application/protobuf", from_bytes
+        log_in = "to log in, put a proxy in front that does"
+        return parse(_download(url, accept, self.kind, log_in, _NoRedirects))
 
 
 def read(source: str) -> TracesData:
     """Raises SourceError, whose message starts with what could not be read."""
-    url = _api_url(source) if re.match(r"https?://", source, re.I) else None
+    kind, url = _api(source) if re.match(r"https?://", source, re.I) else ("", "")
     try:
-        return from_json(_download(url, "Jaeger") if url else _read_file(source))
+        data = _download(url, _JSON, kind, _LOG_IN) if url else _read_file(source)
+        return decode(data, MAX_BYTES)
     except SourceError as error:
         label = "standard input" if source == "-" else url or source
         raise SourceError(f"{label}: {error}") from None
@@ -80,7 +92,8 @@ def _bounded(stream: IO[bytes]) -> bytes:
     return data
 
 
-def _api_url(source: str) -> str:
+def _api(source: str) -> tuple[str, str]:
+    """Whose API to ask, and where."""
     try:
         url = urlsplit(source)
     except ValueError as error:
@@ -88,13 +101,17 @@ def _api_url(source: str) -> str:
     if "@" in url.netloc:
         raise SourceError(f"a user name or password in the URL is not supported; {_LOG_IN}")
     if not (match := _TRACE_PATH.fullmatch(url.path)):
-        raise SourceError(f"{source} names no trace; expected http://HOST:16686/trace/ID")
-    return f"{url.scheme}://{url.netloc}{match[1]}/api/v3/traces/{match[2].lower():0>32}"
+        raise SourceError(
+            f"{source} names no trace; expected http://HOST:16686/trace/ID for Jaeger, "
+            "or http://HOST:3200/api/traces/ID for Tempo"
+        )
+    kind, path = _APIS[match[2].lower()]
+    return kind, f"{url.scheme}://{url.netloc}{match[1]}/{path}/{match[3].lower():0>32}"
 
 
-def _download(url: str, kind: str, *handlers: type[HTTPRedirectHandler]) -> bytes:
-    accept = "application/json" if kind == "Jaeger" else "application/protobuf"
-    log_in = _LOG_IN if kind == "Jaeger" else "to log in, put a proxy in front that does"
+def _download(
+    url: str, accept: str, kind: str, log_in: str, *handlers: type[HTTPRedirectHandler]
+) -> bytes:
     try:
         request = Request(url, headers={"Accept": accept})
         with build_opener(*handlers).open(request, timeout=TIMEOUT_SECONDS) as response:
@@ -118,7 +135,7 @@ def _refusal(status: int, kind: str, log_in: str) -> SourceError:
     if status in (401, 403):
         return SourceError(f"the server answered HTTP {status}; {log_in}")
     if status == 404:
-        place = "Jaeger's UI" if kind == "Jaeger" else "Tempo's HTTP API"
+        place = {"Jaeger": "Jaeger's UI", "Tempo": "Tempo's HTTP API"}.get(kind, "either")
         return NoSuchTrace(
             f"{kind} has no such trace (HTTP 404). It may have expired or not have arrived yet, "
             f"or this is not the address of {place}"

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from thoughtspan._model import names
 from thoughtspan._model.run import Span, Step
-from thoughtspan._model.vocabulary import Status
+from thoughtspan._model.vocabulary import Operation, Status
+from thoughtspan._reading import content
 
 
 class _Above(NamedTuple):
@@ -25,9 +26,12 @@ class _Above(NamedTuple):
     # Usage inside usage is the same call again, as a provider's own instrumentation reports it.
     input_counted: bool = False
     output_counted: bool = False
+    # Whether an agent or node has stated that usage, as the sum of all inside it.
+    is_sum: bool = False
 
 
 _NOTHING = _Above()
+_OWN_WORK = Operation.TOOL, Operation.AGENT, Operation.WORKFLOW
 
 
 @dataclass(eq=False, slots=True)
@@ -180,6 +184,9 @@ class Tree:
         agent = step.text(names.AGENT_NAME) or above.agent
         step.agent = agent or step.span.service
         read, written = step.count(names.INPUT_TOKENS), step.count(names.OUTPUT_TOKENS)
+        # Another tool may keep a model call open while the tools and agents that it chose run.
+        if names.INDEX not in step.attributes and not above.is_sum and step.operation in _OWN_WORK:
+            above = _NOTHING
         step.own_input_tokens = None if above.input_counted else read
         step.own_output_tokens = None if above.output_counted else written
         return _Above(
@@ -187,6 +194,7 @@ class Tree:
             agent,
             above.input_counted or read is not None,
             above.output_counted or written is not None,
+            above.is_sum or ((read, written) != (None, None) and not content.is_model_call(step)),
         )
 
     def _move(self, step: Step, parent: Step | None) -> None:

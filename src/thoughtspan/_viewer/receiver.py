@@ -1,10 +1,12 @@
 """OTLP/HTTP for ended spans, and the live channel for open ones too."""
 
 import asyncio
+import contextlib
 import gzip
 import io
 import re
 import zlib
+from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, HTTPException, Request, Response
@@ -23,6 +25,7 @@ MAX_BYTES = 20 * 1024 * 1024  # As the collector's.
 MAX_SPANS = 50_000
 MAX_WAITING_BYTES = 5 * MAX_BYTES
 BODY_SECONDS = 30
+_INSTEAD = "send smaller batches"
 _BODY: dict[str, Any] = {
     "requestBody": {
         "description": "An ExportTraceServiceRequest, with or without gzip.",
@@ -64,17 +67,11 @@ async def _receive(request: Request, context: Context, lease: str | None) -> Res
         raise HTTPException(415, f"The Content-Type must be {PROTOBUF} or {JSON}.")
     if encoding not in ("identity", "gzip", "deflate"):
         raise HTTPException(415, "The Content-Encoding must be gzip, deflate or none.")
-    if int(request.headers.get("content-length", 0)) > MAX_BYTES:
-        raise _too_large("The body is larger than")
-    body = bytearray()
-    try:
-        await _read(request, context, body)
+    async with body_of(request, context, MAX_BYTES, _INSTEAD) as body:
         # Decoded in turn, so that only one body at a time takes its full size in memory.
         invalid = await context.write(
             lambda writer: _store(writer, _inflated(bytes(body), encoding), kind, lease)
         )
-    finally:
-        context.waiting_bytes -= len(body)
     reply = ExportTraceServiceResponse()
     if invalid:
         reply.partial_success.rejected_spans = invalid
@@ -84,18 +81,32 @@ async def _receive(request: Request, context: Context, lease: str | None) -> Res
     return replies.otlp(request, reply)
 
 
-def _too_large(what: str) -> HTTPException:
-    return HTTPException(413, f"{what} the limit of {MAX_BYTES >> 20} MiB; send smaller batches.")
+@contextlib.asynccontextmanager
+async def body_of(
+    request: Request, context: Context, limit: int, instead: str
+) -> AsyncIterator[bytearray]:
+    """It counts as waiting until the block ends. `instead` is the advice for one too large."""
+    too_large = f"The body is larger than the limit of {limit >> 20} MiB; {instead}."
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise HTTPException(413, too_large)
+    body = bytearray()
+    try:
+        if not await _read(request, context, body, limit):
+            raise HTTPException(413, too_large)
+        yield body
+    finally:
+        context.waiting_bytes -= len(body)
 
 
-async def _read(request: Request, context: Context, body: bytearray) -> None:
+async def _read(request: Request, context: Context, body: bytearray, limit: int) -> bool:
+    """False once it is over the limit."""
     try:
         async with asyncio.timeout(BODY_SECONDS):
             async for chunk in request.stream():
                 body += chunk
                 context.waiting_bytes += len(chunk)
-                if len(body) > MAX_BYTES:
-                    raise _too_large("The body is larger than")
+                if len(body) > limit:
+                    return False
                 if context.waiting_bytes > MAX_WAITING_BYTES:
                     busy = f"More than {MAX_WAITING_BYTES >> 20} MiB wait to be stored; try again."
                     raise HTTPException(503, busy, {"Retry-After": "1"})
@@ -103,6 +114,7 @@ async def _read(request: Request, context: Context, body: bytearray) -> None:
         raise HTTPException(408, f"The body took over {BODY_SECONDS} s to arrive.") from None
     except ClientDisconnect:
         raise HTTPException(400, "The body was cut short.") from None
+    return True
 
 
 def _inflated(body: bytes, encoding: str) -> bytes:
@@ -117,7 +129,8 @@ def _inflated(body: bytes, encoding: str) -> bytes:
     except (OSError, EOFError, zlib.error):
         raise HTTPException(400, f"The body is not valid {encoding}, or is cut short.") from None
     if len(body) > MAX_BYTES:
-        raise _too_large("The body inflates beyond")
+        limit = f"the limit of {MAX_BYTES >> 20} MiB"
+        raise HTTPException(413, f"The body inflates beyond {limit}; {_INSTEAD}.")
     return body
 
 

@@ -33,7 +33,7 @@ def split(traces: trace_pb2.TracesData) -> tuple[list[Record], int]:
         for scope in resource.scope_spans:
             origin = _origin(resource, scope) if scope.spans else b""
             for span in scope.spans:
-                if _has_valid_ids(span):
+                if protobuf.has_valid_ids(span):
                     read = protobuf.read(span, service)
                     records.append(Record(read, span.SerializeToString(), origin))
                 else:
@@ -50,12 +50,6 @@ def _origin(resource: trace_pb2.ResourceSpans, scope: trace_pb2.ScopeSpans) -> b
         scope=scope.scope if scope.HasField("scope") else None, schema_url=scope.schema_url
     )
     return origin.SerializeToString()
-
-
-def _has_valid_ids(span: trace_pb2.Span) -> bool:
-    trace_id, span_id = span.trace_id, span.span_id
-    fits = len(trace_id) == 16 and len(span_id) == 8 and len(span.parent_span_id) in (0, 8)
-    return fits and any(trace_id) and any(span_id)
 
 
 def key_of(db: sqlite3.Connection, trace_id: str) -> int | None:

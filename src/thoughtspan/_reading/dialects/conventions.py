@@ -1,0 +1,179 @@
+"""Reads the GenAI conventions, old and new, and so completes what the other dialects began."""
+
+import contextlib
+from typing import Any
+
+from thoughtspan._model import names
+from thoughtspan._model.run import Step
+from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
+from thoughtspan._reading import content
+from thoughtspan._reading.dialects import langchain, messages
+from thoughtspan._reading.dialects.draft import (
+    Draft,
+    as_object,
+    encodable,
+    structured,
+    take_numbered,
+)
+
+_OLDER = {
+    "gen_ai.system": names.PROVIDER,
+    "gen_ai.usage.prompt_tokens": names.INPUT_TOKENS,
+    "gen_ai.usage.completion_tokens": names.OUTPUT_TOKENS,
+    "llm.usage.prompt_tokens": names.INPUT_TOKENS,
+    "llm.usage.completion_tokens": names.OUTPUT_TOKENS,
+    "gen_ai.usage.cache_read_input_tokens": names.CACHE_READ_TOKENS,
+    "gen_ai.usage.cache_creation_input_tokens": names.CACHE_WRITE_TOKENS,
+    "gen_ai.usage.reasoning_tokens": names.REASONING_TOKENS,
+}
+_FLOWS = Operation.AGENT, Operation.WORKFLOW
+_SUBJECTS = {
+    Operation.AGENT: (names.AGENT_NAME,),
+    Operation.WORKFLOW: ("gen_ai.workflow.name",),
+    Operation.TOOL: (names.TOOL_NAME,),
+    Operation.RETRIEVAL: (names.DATA_SOURCE,),
+    **dict.fromkeys(
+        (*content.MODEL_CALLS, "embeddings"), (names.REQUEST_MODEL, names.RESPONSE_MODEL)
+    ),
+}
+# Of the operations that our own spans lack.
+_TYPES = {
+    "invoke_runner": ThoughtType.INITIAL_PROMPT,
+    "plan": ThoughtType.PLANNING,
+    "create_memory": ThoughtType.MEMORY,
+    "update_memory": ThoughtType.MEMORY,
+}
+# Exceptions that steer a run, and that other tools record as failures.
+_NO_FAILURES = {
+    "GraphInterrupt": Status.WAITING,
+    "NodeInterrupt": Status.WAITING,
+    "ParentCommand": Status.COMPLETED,
+    "CancelledError": Status.CANCELLED,
+    "GeneratorExit": Status.CANCELLED,
+}
+_SPEAKERS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+
+
+def read(draft: Draft) -> None:
+    flat = draft.attributes
+    draft.rename(_OLDER)
+    # At first a model call stated no operation.
+    if not draft.operation and (names.PROVIDER in flat or names.INPUT_TOKENS in flat):
+        draft.operation = Operation.CHAT
+    # Making an agent is no part of a run, and has a trace to itself.
+    if draft.operation in ("", "create_agent"):
+        draft.is_wrapper = True
+        return
+    _name(draft)
+    for name in (names.INPUT_TOKENS, names.OUTPUT_TOKENS):
+        if isinstance(count := flat.get(name), str | float):
+            with contextlib.suppress(ValueError, OverflowError):
+                flat[name] = min(int(count), 2**63)
+    if isinstance(reasons := draft.value(names.FINISH_REASONS), str | list):
+        flat[names.FINISH_REASONS] = reasons if isinstance(reasons, list) else [reasons]
+    if draft.is_call or draft.operation in _FLOWS:
+        _messages(draft)
+    elif draft.operation == Operation.TOOL and langchain.is_command(
+        result := draft.value(names.TOOL_RESULT)
+    ):
+        langchain.tool_result(draft, result)
+    thrown = content.exception(Step(draft.span))[0].rpartition(".")[2]
+    if status := _NO_FAILURES.get(thrown):
+        draft.put(names.STATUS, status.value)
+    if kind := _type(draft):
+        flat[names.TYPE] = kind.value
+
+
+def _name(draft: Draft) -> None:
+    flat, operation = draft.attributes, str(draft.operation)
+    subject = draft.subject or draft.text(*_SUBJECTS.get(operation, ()))
+    first, _, rest = draft.name.partition(" ")
+    if not subject and operation in _SUBJECTS:
+        subject = rest if first == operation else draft.name
+    if operation in _FLOWS:
+        flat.pop(names.AGENT_NAME, None)
+        # A framework's default would lump unrelated agents together.
+        subject = "" if subject in langchain.UNNAMED else subject
+        draft.put(names.AGENT_NAME, subject)
+    if subject or operation in _SUBJECTS:
+        draft.name = encodable(f"{operation} {subject}".rstrip())
+    draft.put(names.NAME, subject)
+    if operation == Operation.STEP:
+        flat.pop(names.OPERATION, None)
+    else:
+        flat[names.OPERATION] = operation
+
+
+def _type(draft: Draft) -> ThoughtType | None:
+    """None where the operation says it."""
+    if draft.text(names.TRANSFER_MODE) == "pass_control":
+        return ThoughtType.HANDOFF
+    if draft.operation == Operation.STEP:
+        return ThoughtType.STEP
+    if not draft.is_call:
+        return _TYPES.get(draft.operation)
+    replies = content.objects(draft.value(names.OUTPUT_MESSAGES))[:1]
+    parts = [part.get("type") for reply in replies for part in content.objects(reply.get("parts"))]
+    reasons = draft.attributes.get(names.FINISH_REASONS)
+    if "tool_call" in parts or reasons in (["tool_calls"], ["tool_call"], ["tool_use"]):
+        return ThoughtType.TOOL_SELECTION
+    # It could have asked for a tool, so by not asking it has answered.
+    if parts and (draft.offers_tools or draft.value(names.TOOL_DEFINITIONS)):
+        return ThoughtType.FINAL_ANSWER
+    return None
+
+
+def _messages(draft: Draft) -> None:
+    """They have been numbered attributes, one text, span events, and lists without parts."""
+    asked = _numbered(draft, "gen_ai.prompt", "user")
+    said = _numbered(draft, "gen_ai.completion", "assistant")
+    stated = dict(draft.attributes)
+    heard, chosen = [], []
+    for name, _, fields in draft.span.events:
+        if name in _SPEAKERS:
+            fields = {"tool_call_id": fields.get("id"), **fields}
+            heard.append(messages.standard(fields, _SPEAKERS[name]))
+        elif name == "gen_ai.choice":
+            reply = structured(fields.get("message"))
+            reply = reply if isinstance(reply, dict) else {"content": reply}
+            chosen.append(messages.standard({**fields, **reply}, "assistant"))
+        elif name.startswith("gen_ai."):
+            stated = {**fields, **stated}
+    for name, older, role, others in (
+        (names.INPUT_MESSAGES, "gen_ai.prompt", "user", asked or heard),
+        (names.OUTPUT_MESSAGES, "gen_ai.completion", "assistant", said or chosen),
+    ):
+        if found := _listed(stated.get(name, stated.get(older)), role) or others:
+            if role == "user" and draft.is_call:
+                found = _instructions(draft, found) + found
+            draft.attributes.pop(name, None)
+            draft.put_json(name, found)
+
+
+def _listed(value: Any, role: str) -> list[messages.Message]:
+    """Empty for JSON that is cut short or of another shape, which stays as it is."""
+    if isinstance(value := structured(value), str) and value and not value.startswith(("[", "{")):
+        return [messages.standard({"content": value}, role)]
+    return messages.all_of(value)
+
+
+def _numbered(draft: Draft, prefix: str, role: str) -> list[messages.Message]:
+    found = []
+    for fields in take_numbered(draft.attributes, prefix):
+        calls = take_numbered(fields, "tool_calls")
+        if name := fields.get("function_call.name"):
+            calls.append({"name": name, "arguments": fields.get("function_call.arguments")})
+        # Blocks are written as JSON, and no content as "null".
+        said = fields.get("content")
+        blocks = content.objects(content.load(said))
+        if said == "null" or (blocks and all("type" in block for block in blocks)):
+            said = content.load(said)
+        found.append(messages.standard(fields | {"content": said, "tool_calls": calls}, role))
+    return found
+
+
+def _instructions(draft: Draft, prompt: list[messages.Message]) -> list[messages.Message]:
+    value = draft.value("gen_ai.system_instructions")
+    if not value or prompt[0].get("role") == "system":
+        return []
+    return [messages.standard({"content": as_object(value) or value}, "system")]

@@ -1,0 +1,104 @@
+"""Tells which kind of trace file some bytes are, and reads all of it or nothing."""
+
+import gzip
+import io
+import re
+import zlib
+from typing import Any
+
+from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
+from thoughtspan._reading import jaeger, otlp, protobuf
+from thoughtspan._reading.protobuf import SourceError
+
+_GZIP = b"\x1f\x8b"
+# The collector's file exporter puts a length before each message, compressed or not.
+_ZSTD = re.compile(rb"(?:....)?\x28\xb5\x2f\xfd", re.DOTALL)
+_WITH_LENGTHS = re.compile(rb"[\0-\x08]...\n", re.DOTALL)
+# A request starts with the byte of a newline. Its next tags are bytes that no JSON has, except
+# in UTF-16 and UTF-32, where a zero follows the newline.
+_REQUEST = re.compile(rb"\n(?!\0).{0,4096}?[\0-\x08\x0e-\x1f]", re.DOTALL)
+
+
+class TooLarge(SourceError):
+    pass
+
+
+def decode(data: bytes, max_bytes: int) -> TracesData:
+    """At least one span, and each with valid ids. `max_bytes` bounds what gzip inflates to."""
+    if data.startswith(_GZIP):
+        data = _inflated(data, max_bytes)
+    if _ZSTD.match(data):
+        raise SourceError("it is compressed with zstd; only gzip is read")
+    if _WITH_LENGTHS.match(data):
+        traces = _with_lengths(data)
+    elif _REQUEST.match(data):
+        traces = protobuf.from_bytes(data)
+    else:
+        traces = otlp.from_documents(data, _add)
+    count = 0
+    for count, span in enumerate(protobuf.all_spans(traces), 1):
+        if not protobuf.has_valid_ids(span):
+            raise SourceError(
+                f"span {count:,} has no valid ids: a trace id has 16 bytes and a span id 8, not "
+                "all of them zero. In protobuf, it may be a metric or a log record"
+            )
+    if not count:
+        raise SourceError("it has no spans")
+    return traces
+
+
+def _inflated(data: bytes, max_bytes: int) -> bytes:
+    try:
+        inflated = gzip.GzipFile(fileobj=io.BytesIO(data)).read(max_bytes + 1)
+    except EOFError:
+        raise SourceError(f"byte {len(data):,}: the gzip data is cut short") from None
+    except (OSError, zlib.error):
+        raise SourceError("the gzip data is damaged") from None
+    if len(inflated) > max_bytes:
+        raise TooLarge(f"it inflates beyond the limit of {max_bytes >> 20} MiB")
+    return inflated
+
+
+def _with_lengths(data: bytes) -> TracesData:
+    traces, start = TracesData(), 0
+    while start < len(data):
+        end = start + 4 + int.from_bytes(data[start : start + 4])
+        try:
+            if end > len(data):
+                raise SourceError(f"it is cut short at byte {len(data):,}")
+            traces.MergeFrom(protobuf.from_bytes(data[start + 4 : end]))
+        except SourceError as error:
+            raise SourceError(f"the message at byte {start:,}: {error}") from None
+        start = end
+    return traces
+
+
+def _add(traces: TracesData, document: Any) -> None:
+    if not isinstance(document, list):
+        return _add_one(traces, document)
+    for number, item in enumerate(document):
+        try:
+            _add_one(traces, item)
+        except ValueError as error:
+            raise ValueError(f"[{number}]: {error}") from None
+    return None
+
+
+def _add_one(traces: TracesData, document: Any) -> None:
+    match document:
+        # As the newer APIs of Jaeger and Tempo wrap their answers.
+        case {"result": dict(inner)} | {"trace": dict(inner)}:
+            document = inner
+    keys = document.keys() if isinstance(document, dict) else set()
+    if document == {} or keys & {"batches", *otlp.SIGNALS}:
+        otlp.add_any_spelling(traces, document)
+    elif keys & {"data", "spans"}:
+        jaeger.add(traces, document)
+    elif keys >= {"version", "runs"}:
+        raise ValueError("this export has no spans; export the run with --format otlp")
+    else:
+        raise ValueError(
+            'not a trace, which is an object with the key "resourceSpans" (OTLP), '
+            '"data" or "spans" (Jaeger), or "batches" (Tempo)'
+        )
