@@ -15,20 +15,21 @@ class GrafanaError(Exception):
     pass
 
 
-def _install():
+def install(folder, what):
+    """The packages pinned in a folder's lock file."""
     if not (shutil.which("node") and shutil.which("npm")):
-        missing_program("install Node.js 20 or later, which runs Grafana's packages")
-    pins = (FOLDER / "package-lock.json").read_bytes()
-    installed = FOLDER / "node_modules" / ".pins"
+        missing_program(f"install Node.js 20 or later, which {what} needs")
+    pins = (folder / "package-lock.json").read_bytes()
+    installed = folder / "node_modules" / ".pins"
     if not installed.exists() or installed.read_bytes() != pins:
-        subprocess.run([shutil.which("npm"), "ci"], cwd=FOLDER, check=True)
+        subprocess.run([shutil.which("npm"), "ci"], cwd=folder, check=True)
         installed.write_bytes(pins)
 
 
 @contextmanager
 def start_node():
     """Yields a function that makes one call of node/main.cjs."""
-    _install()
+    install(FOLDER, "Grafana's code")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
     with subprocess.Popen(["node", FOLDER / "main.cjs"], **pipes) as process:
 

@@ -1,0 +1,111 @@
+"""Runs as JSON and as OTLP JSON, for programs."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from typing_extensions import TypedDict  # Before Python 3.12, Pydantic needs this one.
+
+from thoughtspan._model.run import Run, Unended
+from thoughtspan._model.vocabulary import Status, ThoughtType
+from thoughtspan._reading.thoughts import thoughts_of
+
+if TYPE_CHECKING:
+    from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
+UNFINISHED = "unfinished"
+_VERSION = 1
+# What JSON leaves as it is, but a terminal would obey.
+_CONTROLS = re.compile(r"[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+
+
+class ExportedThought(TypedDict):
+    """`timestamp` is in nanoseconds since 1970."""
+
+    id: str
+    parent_id: str | None
+    type: ThoughtType
+    status: Status | Unended
+    agent_id: str
+    step_index: int
+    timestamp: int
+    content: str
+    name: str
+
+
+class ExportedRun(TypedDict):
+    """The status is one that a thought can have, or `unfinished`."""
+
+    id: str
+    status: str
+    input_tokens: int | None
+    output_tokens: int | None
+    thoughts: list[ExportedThought]
+
+
+def as_json(run: Run) -> ExportedRun:
+    return {
+        "id": run.id,
+        "status": run.status or UNFINISHED,
+        "input_tokens": run.input_tokens,
+        "output_tokens": run.output_tokens,
+        "thoughts": [
+            {
+                "id": thought.id,
+                "parent_id": thought.parent_id,
+                "type": thought.type,
+                "status": thought.status,
+                "agent_id": thought.agent_id,
+                "step_index": thought.step_index,
+                "timestamp": thought.timestamp,
+                "content": thought.content,
+                "name": thought.step.name,
+            }
+            for thought in thoughts_of(run)
+        ],
+    }
+
+
+def as_document(runs: list[Run]) -> str:
+    return _text({"version": _VERSION, "runs": [as_json(run) for run in runs]}, indent=2)
+
+
+def as_otlp(traces: TracesData) -> str:
+    """On one line, so that exports can be appended to one file."""
+    from google.protobuf.json_format import MessageToDict  # Slow to import, and seldom needed.
+
+    document = MessageToDict(traces, use_integers_for_enums=True)
+    for resource in document.get("resourceSpans", ()):
+        for scope in resource.get("scopeSpans", ()):
+            for span in scope.get("spans", ()):
+                # OTLP wants ids in hex, where Protobuf writes base64.
+                for owner in (span, *span.get("links", ())):
+                    for key in owner.keys() & {"traceId", "spanId", "parentSpanId"}:
+                        owner[key] = base64.b64decode(owner[key]).hex()
+    return _text(document)
+
+
+def _text(value: object, indent: int | None = None) -> str:
+    separators = None if indent else (",", ":")
+    text = json.dumps(value, ensure_ascii=False, indent=indent, separators=separators)
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
+
+
+def keep_only(traces: TracesData, trace_id: str) -> None:
+    """Drops the other traces' spans, and the scopes and resources that only they had."""
+    wanted = bytes.fromhex(trace_id)
+    for resource in traces.resource_spans:
+        for scope in resource.scope_spans:
+            _keep(scope.spans, lambda span: span.trace_id == wanted)
+        _keep(resource.scope_spans, lambda scope: scope.spans)
+    _keep(traces.resource_spans, lambda resource: resource.scope_spans)
+
+
+def _keep(items: Any, is_wanted: Callable[[Any], object]) -> None:
+    for place in reversed(range(len(items))):
+        if not is_wanted(items[place]):
+            del items[place]

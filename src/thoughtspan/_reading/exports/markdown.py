@@ -1,0 +1,146 @@
+"""A report that can be pasted into a ticket: what went wrong, and then the evidence.
+
+Recorded text stands in code spans and blocks wherever it is more than plain words. An escape
+would not do: a tracker still makes a link of an address, and notifies whoever an `@` names.
+"""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import groupby
+from pathlib import PurePath
+
+from thoughtspan._model import names
+from thoughtspan._model.run import Run, Step
+from thoughtspan._model.vocabulary import Status, ThoughtType
+from thoughtspan._reading import content
+from thoughtspan._reading.exports import flow, words
+from thoughtspan._reading.exports.data import UNFINISHED
+from thoughtspan._reading.findings import findings, verdict
+from thoughtspan._reading.findings.words import count, dollars, duration
+from thoughtspan._reading.totals import Totals
+
+_MAX_STEPS = 120
+_MAX_FINDINGS = 20
+_MAX_FAILURES = 5
+_MAX_LINES, _MAX_CHARACTERS = 30, 2000
+_TRACE_LINES = 12
+_PLAIN = re.compile(r"""[("'×]*(?!www\.)[^\W_]+(?:[-_.,/'][^\W_]+)*[)"'%.,:;?…]*|[·→…]""", re.I)
+
+
+def as_markdown(runs: list[Run]) -> str:
+    return "\n\n".join(block for run in runs for block in _report(run)) + "\n"
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(found) + 1 for found in re.findall("`+", text))])
+
+
+def _code(line: str) -> str:
+    ticks, space = _ticks(line, 1), " " * ("`" in line)
+    return f"{ticks}{space}{line}{space}{ticks}"
+
+
+def _prose(text: str) -> str:
+    """For the middle of a line."""
+    groups = groupby(words.line(text, 500).split(), lambda word: bool(_PLAIN.fullmatch(word)))
+    return " ".join(" ".join(each) if plain else _code(" ".join(each)) for plain, each in groups)
+
+
+def _block(lines: list[str]) -> str:
+    text = "\n".join(words.printable(line.expandtabs(4)) for line in lines)
+    fence = _ticks(text, 3)
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def _excerpt(text: str) -> list[str]:
+    lines = text[:_MAX_CHARACTERS].splitlines()
+    is_cut = len(text) > _MAX_CHARACTERS or len(lines) > _MAX_LINES
+    return lines[:_MAX_LINES] + [f"… [cut from {len(text):,} characters]"] * is_cut
+
+
+def _report(run: Run) -> Iterator[str]:
+    yield f"# Run of {_prose(words.run_name(run))}: {run.status or UNFINISHED}"
+    yield from _findings(run)
+    yield "\n".join(_facts(run))
+    outermost = [root for root in run.roots if root.is_outermost]
+    if outermost and (asked := content.asked(outermost[0])):
+        yield from ("## Request", _block(_excerpt(asked)))
+    if run.status is Status.COMPLETED and (answer := content.gave(outermost[-1])):
+        yield from ("## Answer", _block(_excerpt(answer)))
+    yield from _failures(run)
+    items = flow.flow_of(run, steps=_MAX_STEPS, lanes=_MAX_STEPS)
+    yield from ("## Steps", _block(list(_outline(items, ""))))
+
+
+def _findings(run: Run) -> Iterator[str]:
+    if not (found := findings(run)):
+        yield "No findings."
+        return
+    yield f"**Verdict:** {_prose(verdict(found))}"
+    lines = [f"- **{each.kind}**: {_prose(each.message)}" for each in found[:_MAX_FINDINGS]]
+    if more := len(found[_MAX_FINDINGS:]):
+        lines.append(f"- And {more:,} more, which `thoughtspan explain` lists.")
+    yield "\n".join(lines)
+
+
+def _facts(run: Run) -> Iterator[str]:
+    totals = Totals()
+    totals.update(run.steps)
+    started = datetime.fromtimestamp(run.start // 10**9, UTC)
+    services = ", ".join(dict.fromkeys(s.span.service for s in run.steps if s.span.service))
+    unpriced = totals.unpriced_calls and f", without {count(totals.unpriced_calls, 'call')}"
+    facts = {
+        "Service": _prose(services).replace("|", "\\|"),
+        "Started": f"{started:%Y-%m-%d %H:%M:%S} UTC",
+        "Duration": duration(run.duration),
+        "Steps": f"{len(run.steps):,}" + f", {totals.failures:,} failed" * bool(totals.failures),
+        "Tokens": words.tokens(run),
+        "Estimated cost": "" if totals.cost is None else dollars(totals.cost) + (unpriced or ""),
+        "Content": "" if totals.has_content else "not recorded",
+    }
+    yield from (f"| Run | {_code(run.id)} |", "|---|---|")
+    yield from (f"| {name} | {fact} |" for name, fact in facts.items() if fact)
+
+
+def _failures(run: Run) -> Iterator[str]:
+    if not (failed := [step for step in run.steps if step.is_error_origin]):
+        return
+    failed.sort(key=lambda step: step.span.end)
+    is_cut = len(failed) > _MAX_FAILURES
+    yield f"## The last {_MAX_FAILURES} of {len(failed):,} failures" if is_cut else "## Failures"
+    for step in failed[-_MAX_FAILURES:]:
+        file, number = step.text(names.CODE_FILE), step.count(names.CODE_LINE)
+        place = f", defined at {_code(words.line(f'{PurePath(file).name}:{number}', 200))}"
+        name = _code(words.line(step.name, 200) or step.id)
+        yield f"Step {name}{place}:" if file and number else f"Step {name}:"
+        given = content.asked(step) if words.is_call(step) else ""
+        lines = [f"given: {words.line(given, 300)}"] * bool(given)
+        lines += _excerpt(content.failure(step) or "No error was recorded.")
+        if trace := content.exception(step)[2].splitlines():
+            lines += ["", *["…"] * (len(trace) > _TRACE_LINES)]
+            lines += (line[:200] for line in trace[-_TRACE_LINES:])
+        yield _block(lines)
+
+
+def _outline(items: list[flow.Item], indent: str, *, parallel: bool = False) -> Iterator[str]:
+    for item in items:
+        if isinstance(item, flow.Gap):
+            yield f"{indent}… {item}"
+        elif isinstance(item, flow.Fork):
+            for lane in item.lanes:
+                yield from _outline(lane, indent, parallel=True)
+        else:
+            step = item.step
+            facts = [words.line(step.name, 60), *words.notes(step), *["parallel"] * parallel]
+            yield indent + ": ".join(filter(None, [" · ".join(facts), _detail(step)]))
+            yield from _outline(item.inside, f"{indent}  ")
+
+
+def _detail(step: Step) -> str:
+    if step.type is ThoughtType.HANDOFF and not step.is_error_origin:
+        return words.line(content.handoff(step), 100)
+    # What a step with others inside gave, the last of them has said.
+    has_own = words.is_call(step) or step.is_error_origin or not step.children
+    asked = words.line(content.asked(step), 60) if words.is_call(step) else ""
+    return " → ".join(filter(None, [asked, words.line(words.outcome(step), 100) * has_own]))
