@@ -1,6 +1,6 @@
 """The CPU and bytes that each tracer adds to an agent run.
 
-python -m benchmarks.overhead [--rounds 15] [--only tools,50,growth,resident]
+python -m benchmarks.overhead [--rounds 11] [--only tools,50,growth,resident]
 
 Each round runs every arm once, in a new order and on new text. An arm is compared with the
 untraced run of the same round, so that the machine's drift cancels out.
@@ -48,7 +48,7 @@ def measure(workers, cases, rounds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--only", type=lambda text: text.split(","), default=PARTS)
     options = parser.parse_args()
     if unknown := set(options.only) - set(PARTS):
