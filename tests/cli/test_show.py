@@ -274,7 +274,14 @@ def test_files_that_cannot_be_shown(refusal, save, tmp_path, monkeypatch):
 
 def test_a_trace_without_agent_steps_is_shown_span_by_span(save, capsys):
     assert main(["show", save([span(1, at=(0, 9)), span(2, 1, "SELECT", error=True)])]) == 0
-    assert capsys.readouterr().out == snapshot()
+    assert capsys.readouterr().out == snapshot("""\
+Run 0af7651916cd43dd8448eb211c80319c · 2025-06-15 15:06:40 UTC
+completed · 9 ms · 2 steps · 1 failed · tokens unknown
+
+GET                                                                         9 ms
+└─ SELECT · failed                                                          1 ms
+      error: SELECT
+""")
 
 
 def test_a_call_that_is_reported_three_times_is_told_once(capsys):

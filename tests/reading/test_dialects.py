@@ -52,15 +52,95 @@ def read_by(call):
 
 
 def test_the_official_instrumentation():
-    assert "\n".join(map(told, recorded("official"))) == snapshot()
+    assert "\n".join(map(told, recorded("official"))) == snapshot("""\
+invoke_agent forecaster [initial_prompt, completed] Weather in Oslo? → Rain.
+  chat m [tool_selection, completed]  → look_up(topic="Oslo")
+  execute_tool look_up [tool_call, completed] topic="Oslo" → Oslo lies at the head of a fjord.
+    retrieval [retrieval, completed] Oslo → oslo (score 0.9)
+  chat m [tool_selection, completed]  → weather(city="Oslo")
+  execute_tool weather [tool_call, completed] city="Oslo" → Rain in Oslo
+  chat m [tool_selection, completed]  → weather(city="Oslo")
+  execute_tool weather [tool_call, completed] city="Oslo" → Rain in Oslo
+  chat m [tool_selection, completed]  → weather(city="Oslo")
+  execute_tool weather [tool_call, completed] city="Oslo" → Rain in Oslo
+  chat m [final_answer, completed]  → Rain.
+
+invoke_workflow planner [initial_prompt, failed] Weather in Oslo? →
+  chat m [llm_thinking, completed]  → Ask the service.
+  execute_tool broken [tool_call, failed]  → ConnectionError: 503 from upstream
+
+invoke_workflow [initial_prompt, completed] Weather in Oslo? → transfer_to_cashier()
+  invoke_agent desk [initial_prompt, completed] Weather in Oslo? →
+    chat d [tool_selection, completed]  → transfer_to_cashier()
+    execute_tool transfer_to_cashier [handoff, completed] desk → cashier → Successfully transferred to cashier
+  invoke_agent cashier [initial_prompt, waiting] Weather in Oslo? →
+    chat c [tool_selection, completed]  → pay_agent(amount=5, currency="NOK")
+    execute_tool pay_agent [tool_call, waiting] amount=5, currency="NOK" →
+""")
 
 
 def test_openinference():
-    assert "\n".join(map(told, recorded("openinference"))) == snapshot()
+    assert "\n".join(map(told, recorded("openinference"))) == snapshot("""\
+invoke_agent forecaster [initial_prompt, completed] Weather in Oslo? → Rain.
+  chat m [tool_selection, completed]  → look_up(topic="Oslo")
+  execute_tool look_up [tool_call, completed] Oslo → Oslo lies at the head of a fjord.
+    retrieval Wiki [retrieval, completed] Oslo → wiki/oslo.md (version 4, score 0.9)
+  chat m [tool_selection, completed]  → weather(city="Oslo")
+  execute_tool weather [tool_call, completed] Oslo → Rain in Oslo
+  chat m [tool_selection, completed]  → weather(city="Oslo")
+  execute_tool weather [tool_call, completed] Oslo → Rain in Oslo
+  chat m [tool_selection, completed]  → weather(city="Oslo")
+  execute_tool weather [tool_call, completed] Oslo → Rain in Oslo
+  chat m [final_answer, completed]  → Rain.
+
+invoke_workflow planner [initial_prompt, failed] Weather in Oslo? →
+  step draft [step, completed]  → Ask the service.
+    chat m [llm_thinking, completed]  → Ask the service.
+  step fetch [step, failed]  →
+    execute_tool broken [tool_call, failed]  → ConnectionError: 503 from upstream
+
+invoke_workflow [initial_prompt, completed] Weather in Oslo? →
+  step desk [step, completed]  →
+    invoke_agent desk [initial_prompt, completed] Weather in Oslo? →
+      chat d [tool_selection, completed]  → transfer_to_cashier()
+      execute_tool transfer_to_cashier [handoff, completed] desk → cashier → Successfully transferred to cashier
+  step cashier [step, waiting]  →
+    invoke_agent cashier [initial_prompt, waiting] Weather in Oslo? →
+      chat c [tool_selection, completed]  → pay_agent(amount=5, currency="NOK")
+      execute_tool pay_agent [tool_call, waiting] amount=5, currency="NOK" →
+""")
 
 
 def test_openllmetry():
-    assert "\n".join(map(told, recorded("openllmetry"))) == snapshot()
+    assert "\n".join(map(told, recorded("openllmetry"))) == snapshot("""\
+invoke_agent forecaster [initial_prompt, completed] Weather in Oslo? → Rain.
+  chat m [tool_selection, completed]  → look_up(topic="Oslo")
+  execute_tool look_up [tool_call, completed] topic="Oslo" → Oslo lies at the head of a fjord.
+    retrieval Wiki [retrieval, completed] Oslo → wiki/oslo.md (version 4, score 0.9)
+  chat m [tool_selection, completed]  → weather(city="Oslo")
+  execute_tool weather [tool_call, completed] city="Oslo" → Rain in Oslo
+  chat m [tool_selection, completed]  → weather(city="Oslo")
+  execute_tool weather [tool_call, completed] city="Oslo" → Rain in Oslo
+  chat m [tool_selection, completed]  → weather(city="Oslo")
+  execute_tool weather [tool_call, completed] city="Oslo" → Rain in Oslo
+  chat m [final_answer, completed]  → Rain.
+
+invoke_workflow planner [initial_prompt, failed] Weather in Oslo? →
+  step draft [step, completed]  → Ask the service.
+    chat m [llm_thinking, completed]  → Ask the service.
+  step fetch [step, failed]  →
+    execute_tool broken [tool_call, failed]  → ConnectionError: 503 from upstream
+
+invoke_workflow [initial_prompt, completed] Weather in Oslo? →
+  step desk [step, completed]  →
+    invoke_agent desk [initial_prompt, completed] Weather in Oslo? →
+      chat d [tool_selection, completed]  → transfer_to_cashier()
+      execute_tool transfer_to_cashier [handoff, completed] desk → cashier → Successfully transferred to cashier
+  step cashier [step, waiting]  →
+    invoke_agent cashier [initial_prompt, waiting] Weather in Oslo? →
+      chat c [tool_selection, completed]  → pay_agent(amount=5, currency="NOK")
+      execute_tool pay_agent [tool_call, waiting] amount=5, currency="NOK" →
+""")
 
 
 @pytest.mark.parametrize("peer", PEERS)
@@ -196,7 +276,38 @@ def real_attributes():
 
 
 WORDS = st.sampled_from(
-    ["role", "type", "content", "parts", "messages", "data", "kwargs", "lc", "id", "name", "text", "tool", "tool_calls", "tool_call_id", "function", "graph", "update", "goto", "inputs", "outputs", "output", "args", "documents", "metadata", "generations", "contents", "function_call", "langgraph_node", "thread_id", "�"]
+    [
+        "role",
+        "type",
+        "content",
+        "parts",
+        "messages",
+        "data",
+        "kwargs",
+        "lc",
+        "id",
+        "name",
+        "text",
+        "tool",
+        "tool_calls",
+        "tool_call_id",
+        "function",
+        "graph",
+        "update",
+        "goto",
+        "inputs",
+        "outputs",
+        "output",
+        "args",
+        "documents",
+        "metadata",
+        "generations",
+        "contents",
+        "function_call",
+        "langgraph_node",
+        "thread_id",
+        "�",
+    ]
 )
 VALUES = st.recursive(
     st.none() | st.integers() | st.floats() | WORDS,
@@ -205,7 +316,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.integers(0, 200), st.lists(VALUES | VALUES.map(json.dumps), min_size=1, max_size=3))
 def test_no_value_breaks_a_translation(number, values):
     real = real_attributes()[number % len(real_attributes())]

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from opentelemetry.proto.trace.v1 import trace_pb2
 
+from thoughtspan._model import names
 from thoughtspan._model.run import Span
 from thoughtspan._reading import protobuf
 from thoughtspan._reading.runs import precedence
 
 LEASE_SECONDS = 8.0
+_MENTIONS = f"instr(spans.data, :text) OR NOT instr(spans.data, x'{names.TYPE.encode().hex()}')"
 
 
 class Record(NamedTuple):
@@ -65,12 +67,13 @@ def stored(
     mentioning: str = "",
     renewed_since: float = 0,
 ) -> Iterator[Record]:
-    """A trace's spans, or the one with this id, or those that have this text somewhere."""
+    """A trace's spans, or the one with this id, or at least those that have this text somewhere.
+    Another tool's span may have it only once it is translated."""
     rows = db.execute(
         f"""SELECT spans.data, origins.data, renewed >= :since FROM spans
         JOIN origins ON origins.key = origin LEFT JOIN leases ON leases.id = lease
         WHERE spans.trace = :trace {"" if span_id is None else "AND spans.id = :id"}
-        {"AND instr(spans.data, :text)" if mentioning else ""}""",
+        {f"AND ({_MENTIONS})" if mentioning else ""}""",
         {"since": renewed_since, "trace": trace, "id": span_id, "text": mentioning.encode()},
     )
     services: dict[bytes, str] = {}
