@@ -109,7 +109,8 @@ def test_each_route_needs_its_role(locked):
     ]
     assert len(routes) > 10
     for method, path in routes:
-        needed = "ingest" if "/v1/" in path else "operate" if method == "DELETE" else "read"
+        sends = "/v1/" in path or path == "/api/import"
+        needed = "ingest" if sends else "operate" if method == "DELETE" else "read"
         for role, secret in {**locked.secrets, "unknown": "tsp_x", "none": None}.items():
             headers = bearer(secret) if secret else {}
             with locked.ask(method, path, headers=headers, stream=True) as response:

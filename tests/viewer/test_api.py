@@ -74,6 +74,9 @@ def test_a_runs_summary_and_rows(viewer, trace):
             "conversation": None,
             "resumes": None,
             "resumed_by": None,
+            "verdict": "recovered from 503 in weather",
+            "verdict_step": sid(9),
+            "verdict_severity": "warning",
         }
     )
     keys = ("label", "agent", "asked", "thought", "gave", "error", "self_time")

@@ -98,7 +98,7 @@ def _absent(id: str) -> HTTPException:
     return HTTPException(404, f"The store has no run {id}.")
 
 
-def _run(context: Context, id: str) -> Run:
+def stored_run(context: Context, id: str) -> Run:
     with context.database.reading() as db:
         spans = records.spans_of(db, id)
     if not (runs := build_runs(spans)):
@@ -109,7 +109,7 @@ def _run(context: Context, id: str) -> Run:
 @router.get("/runs/{id}", response_model=exports.ExportedRun)
 def get_run(id: RunId, context: Shared) -> Response:
     """As in the JSON export."""
-    return answer(exports.as_json(_run(context, id)))
+    return answer(exports.as_json(stored_run(context, id)))
 
 
 @router.delete("/runs/{id}", status_code=204, dependencies=[needs("operate")])
@@ -172,6 +172,8 @@ def get_prompt(
     full: _Full = False,
 ) -> Response:
     """All that a model call read, rebuilt from the calls before it."""
-    if (call := next((each for each in _run(context, id).steps if each.id == step), None)) is None:
+    if (
+        call := next((each for each in stored_run(context, id).steps if each.id == step), None)
+    ) is None:
         raise _no_step(id, step)
     return answer(details.prompt(prompts.rebuild(call), offset, limit, full=full))

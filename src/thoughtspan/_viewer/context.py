@@ -47,8 +47,8 @@ class Context:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        await self._lapse()  # Or a run that died while we were away would first show as active.
-        upkeep = [asyncio.create_task(self._repeat(job)) for job in (self._lapse, self._trim)]
+        await self._age()  # Or a run that died while we were away would first show as active.
+        upkeep = [asyncio.create_task(self._repeat(job)) for job in (self._age, self._trim)]
         upkeep.append(asyncio.create_task(memory.give_back_when_quiet()))
         try:
             yield
@@ -67,11 +67,13 @@ class Context:
             except Exception as error:
                 self._complain(error)
 
-    async def _lapse(self) -> None:
+    async def _age(self) -> None:
+        """What changes by time alone: leases lapse, and verdicts fall due."""
         # Taken now, so that a renewal that waits behind other writes is not held to be late.
         now = time.time()
         with contextlib.suppress(StoreError):
             await self.write(lambda writer: writer.lapse(now))
+            await self.write(Writer.judge)
 
     async def _trim(self) -> None:
         while await self.write(Writer.trim):

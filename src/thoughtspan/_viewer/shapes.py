@@ -6,17 +6,25 @@ from typing import Literal
 from typing_extensions import TypedDict  # Before Python 3.12, Pydantic needs this one.
 
 from thoughtspan._model.vocabulary import ThoughtType
+from thoughtspan._reading.findings.finding import Severity
 
 StepStatus = Literal["active", "lost", "completed", "failed", "cancelled", "waiting"]
 RunStatus = Literal["active", "lost", "completed", "failed", "cancelled", "waiting", "unfinished"]
 Role = Literal["ingest", "read", "operate"]
 
 
-class RunSummary(TypedDict):
+class Verdict(TypedDict):
+    verdict: str
+    verdict_step: str | None
+    verdict_severity: Severity | None
+
+
+class RunSummary(Verdict):
     """`unfinished` means that the outermost step has not arrived. `failed_steps` counts each
     failure once, recovered ones too. `cost` leaves out the `unpriced_calls`. `resumes` and
     `resumed_by` join a paused run and its resumption. `error` is the last failure of a failed run,
-    and the first of any other."""
+    and the first of any other. `verdict` is one line of findings, or empty; `verdict_step` is the
+    evidence of the first and gravest."""
 
     id: str
     name: str

@@ -12,14 +12,14 @@ CREATE TABLE runs (
         trace INTEGER PRIMARY KEY, id TEXT NOT NULL, sequence INTEGER NOT NULL,
         start REAL NOT NULL, status TEXT NOT NULL, name TEXT NOT NULL, service TEXT NOT NULL,
         conversation TEXT, resumes TEXT, failed_steps INTEGER NOT NULL,
-        input_tokens REAL, output_tokens REAL, cost REAL,
+        input_tokens REAL, output_tokens REAL, cost REAL, due REAL,
         words TEXT NOT NULL, summary TEXT NOT NULL
     );
-INSERT INTO "runs" VALUES(1,'0af7651916cd43dd8448eb211c80319c',13,1750000000000.0,'completed','trip','trips',NULL,NULL,1,1500.0,50.0,NULL,'0af7651916cd43dd8448eb211c80319c
+INSERT INTO "runs" VALUES(1,'0af7651916cd43dd8448eb211c80319c',13,1750000000000.0,'completed','trip','trips',NULL,NULL,1,1500.0,50.0,NULL,NULL,'0af7651916cd43dd8448eb211c80319c
 trip
 book a hotel in 上海
 booked: the bund hotel.
-httperror: 503 service unavailable','{"id":"0af7651916cd43dd8448eb211c80319c","name":"trip","service":"trips","status":"completed","prompt":"Book a hotel in \u4e0a\u6d77","answer":"Booked: the Bund Hotel.","error":"HTTPError: 503 Service Unavailable","start":1750000000000.0,"duration":4000.0,"steps":12,"active_steps":0,"lost_steps":0,"failed_steps":1,"input_tokens":1500,"output_tokens":50,"cost":null,"unpriced_calls":2,"has_content":true,"conversation":null,"resumes":null,"resumed_by":null}');
+httperror: 503 service unavailable','{"id":"0af7651916cd43dd8448eb211c80319c","name":"trip","service":"trips","status":"completed","prompt":"Book a hotel in \u4e0a\u6d77","answer":"Booked: the Bund Hotel.","error":"HTTPError: 503 Service Unavailable","start":1750000000000.0,"duration":4000.0,"steps":12,"active_steps":0,"lost_steps":0,"failed_steps":1,"input_tokens":1500,"output_tokens":50,"cost":null,"unpriced_calls":2,"has_content":true,"conversation":null,"resumes":null,"resumed_by":null,"verdict":"recovered from 503 in weather","verdict_step":"0000000000000009","verdict_severity":"warning"}');
 CREATE TABLE sessions (hash TEXT PRIMARY KEY, token TEXT NOT NULL, expires REAL NOT NULL);
 CREATE TABLE spans (
         key INTEGER PRIMARY KEY, trace INTEGER NOT NULL, id TEXT NOT NULL,
@@ -80,5 +80,6 @@ CREATE INDEX runs_by_service ON runs (service, start, id);
 CREATE INDEX runs_by_conversation ON runs (conversation, service, start, id)
         WHERE conversation IS NOT NULL;
 CREATE INDEX runs_by_pause ON runs (resumes, start, id) WHERE resumes IS NOT NULL;
+CREATE INDEX runs_by_due ON runs (due) WHERE due IS NOT NULL;
 CREATE INDEX steps_by_trace ON steps (trace);
 COMMIT;

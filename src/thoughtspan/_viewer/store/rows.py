@@ -9,9 +9,17 @@ from thoughtspan._model.run import Span, Step, Unended
 from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._reading import content
 from thoughtspan._reading.exports import UNFINISHED
+from thoughtspan._reading.findings import signs
 from thoughtspan._reading.totals import Totals
 from thoughtspan._reading.tree import Tree
-from thoughtspan._viewer.shapes import RunStatus, RunSummary, StepFacts, StepPlace, StepStatus
+from thoughtspan._viewer.shapes import (
+    RunStatus,
+    RunSummary,
+    StepFacts,
+    StepPlace,
+    StepStatus,
+    Verdict,
+)
 
 # Raise it when a stored span would give other rows. A store then derives its rows again.
 DERIVATION = 1
@@ -19,7 +27,7 @@ DERIVATION = 1
 _LINE = 240
 _LIVE_TEXT = 8000
 _OPERATIONS = frozenset(Operation)
-# All that `Tree`, `Totals`, `place` and `summary` read.
+# All that `Tree`, `Totals`, `place` and `summary` read. Findings name what else they need.
 _STRUCTURE = (
     names.TYPE,
     names.OPERATION,
@@ -59,12 +67,13 @@ def line(text: str) -> str:
 
 def structure(span: Span) -> Span:
     """Without its content, so that a long run takes little memory while it grows."""
-    attributes = span.attributes
-    kept = {name: attributes[name] for name in _STRUCTURE if name in attributes}
-    if content.is_recorded(Step(span)):
+    attributes, step = span.attributes, Step(span)
+    kept, message = signs.essence(step)
+    kept.update({name: attributes[name] for name in _STRUCTURE if name in attributes})
+    if content.is_recorded(step):
         kept[names.INPUT] = ""
-    place = span.trace_id, span.id, span.parent_id, "", span.start, span.end
-    return Span(*place, kept, span.links, error=span.error, service=span.service, alive=span.alive)
+    place = span.trace_id, span.id, span.parent_id, span.name, span.start, span.end
+    return Span(*place, kept, span.links, (), span.error, message, span.service, span.alive)
 
 
 def label(step: Step) -> str:
@@ -114,7 +123,9 @@ def place(step: Step, tree: Tree) -> StepPlace:
     }
 
 
-def summary(tree: Tree, totals: Totals, facts_of: Callable[[str], StepFacts]) -> RunSummary:
+def summary(
+    tree: Tree, totals: Totals, facts_of: Callable[[str], StepFacts], verdict: Verdict
+) -> RunSummary:
     """`resumed_by` is left for the reader, since another run decides it."""
     lead = tree.steps[totals.lead]
     told, trace_id, failure = facts_of(lead.id), lead.span.trace_id, totals.telling_failure
@@ -142,4 +153,5 @@ def summary(tree: Tree, totals: Totals, facts_of: Callable[[str], StepFacts]) ->
         "conversation": lead.text(names.CONVERSATION_ID) or None,
         "resumes": next((trace for trace, _ in lead.links if whole and trace != trace_id), None),
         "resumed_by": None,
+        **verdict,
     }

@@ -34,11 +34,12 @@ _FIRST = (
     "CREATE INDEX spans_by_lease ON spans (lease) WHERE lease IS NOT NULL",
     "CREATE TABLE leases (id TEXT PRIMARY KEY, renewed REAL NOT NULL) WITHOUT ROWID",
     # Derived from the record, for traces that have a step. `summary`, `facts` and `place` are JSON.
+    # `due` is when the verdict in the summary must be judged again.
     """CREATE TABLE runs (
         trace INTEGER PRIMARY KEY, id TEXT NOT NULL, sequence INTEGER NOT NULL,
         start REAL NOT NULL, status TEXT NOT NULL, name TEXT NOT NULL, service TEXT NOT NULL,
         conversation TEXT, resumes TEXT, failed_steps INTEGER NOT NULL,
-        input_tokens REAL, output_tokens REAL, cost REAL,
+        input_tokens REAL, output_tokens REAL, cost REAL, due REAL,
         words TEXT NOT NULL, summary TEXT NOT NULL
     )""",
     """CREATE INDEX runs_by_start ON runs (
@@ -50,6 +51,7 @@ _FIRST = (
     """CREATE INDEX runs_by_conversation ON runs (conversation, service, start, id)
         WHERE conversation IS NOT NULL""",
     "CREATE INDEX runs_by_pause ON runs (resumes, start, id) WHERE resumes IS NOT NULL",
+    "CREATE INDEX runs_by_due ON runs (due) WHERE due IS NOT NULL",
     """CREATE TABLE steps (
         sequence INTEGER PRIMARY KEY, trace INTEGER NOT NULL, id TEXT NOT NULL,
         place TEXT NOT NULL, facts TEXT NOT NULL, UNIQUE (trace, id)

@@ -10,22 +10,24 @@ from thoughtspan._model.vocabulary import Status
 from thoughtspan._reading.totals import Totals
 from thoughtspan._reading.tree import Tree
 from thoughtspan._viewer.shapes import StepFacts
-from thoughtspan._viewer.store import records, rows
+from thoughtspan._viewer.store import records, rows, verdicts
 from thoughtspan._viewer.store.records import Record
 
 _SAVE_RUN = """REPLACE INTO runs VALUES (
     :trace, :id, :sequence, :start, :status, :name, :service, :conversation, :resumes,
-    :failed_steps, :input_tokens, :output_tokens, :cost, :words, :summary
+    :failed_steps, :input_tokens, :output_tokens, :cost, :due, :words, :summary
 )"""
 
 
 class Trace:
     """`tick` gives the next number in the store's sequence of changes."""
 
-    def __init__(self, db: sqlite3.Connection, key: int, tick: Callable[[], int]) -> None:
-        self._db, self.key, self._tick = db, key, tick
+    def __init__(
+        self, db: sqlite3.Connection, key: int, tick: Callable[[], int], clock: Callable[[], float]
+    ) -> None:
+        self._db, self.key, self._tick, self._clock = db, key, tick, clock
         self._origins = dict(db.execute("SELECT data, key FROM origins WHERE trace = ?", (key,)))
-        self._tree, self._totals = Tree(), Totals()
+        self._tree, self._totals, self._judge = Tree(), Totals(), verdicts.Judge(db, key)
         spans = (rows.structure(record.span) for record in records.stored(db, key))
         self._totals.update(self._tree.add(spans))
         self.sequence = 0
@@ -79,9 +81,21 @@ class Trace:
             [dict(zip(("sequence", "trace", "id", "place"), row, strict=True)) for row in moved],
         )
         if changed:
-            self._summarise(lambda id_: facts.get(id_) or self._facts(id_))
+            steps = self._tree.steps.values()
+            ruling = self._judge.after(len(changed), steps, self._clock(), ended=self.has_ended)
+            self._summarise(lambda id_: facts.get(id_) or self._facts(id_), ruling)
         self.sequence = self._tick()
         self._db.execute("UPDATE traces SET sequence = ? WHERE key = ?", (self.sequence, self.key))
+
+    def judge(self) -> None:
+        """Brings the verdict up to date. The feed hears of it only if it has changed."""
+        verdict, due = self._judge.judge(self._tree.steps.values(), self._clock())
+        query = "UPDATE runs SET due = ? WHERE trace = ?"
+        self._db.execute(query, (due, self.key))
+        query = "SELECT summary FROM runs WHERE trace = ?"
+        run = json.loads(self._db.execute(query, (self.key,)).fetchone()[0])
+        if run | verdict != run:
+            self._summarise(self._facts, (verdict, due))
 
     def _origin(self, data: bytes) -> int:
         if data not in self._origins:
@@ -94,13 +108,15 @@ class Trace:
         facts: StepFacts = json.loads(self._db.execute(query, (self.key, step_id)).fetchone()[0])
         return facts
 
-    def _summarise(self, facts_of: Callable[[str], StepFacts]) -> None:
-        run = rows.summary(self._tree, self._totals, facts_of)
+    def _summarise(self, facts_of: Callable[[str], StepFacts], ruling: verdicts.Ruling) -> None:
+        verdict, due = ruling
+        run = rows.summary(self._tree, self._totals, facts_of, verdict)
         texts = run["id"], run["name"], run["prompt"], run["answer"], run["error"]
         columns = {
             **run,
             "trace": self.key,
             "sequence": self._tick(),
+            "due": due,
             # A sum may be too large for SQLite's integers.
             "input_tokens": run["input_tokens"] and float(run["input_tokens"]),
             "output_tokens": run["output_tokens"] and float(run["output_tokens"]),

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from thoughtspan._viewer.store import records, retention, rows
+from thoughtspan._viewer.store import records, retention, rows, verdicts
 from thoughtspan._viewer.store.database import Database, transaction
 from thoughtspan._viewer.store.records import LEASE_SECONDS, Record
 from thoughtspan._viewer.store.trace import Trace, announce
@@ -16,6 +16,7 @@ _HELD_TRACES = 1000
 _HELD_SECONDS = 60
 _HELD_SECONDS_ONCE_ENDED = 2
 _LISTED_DELETIONS = 10_000
+_STEPS_A_VERDICT = 10  # What it costs beside the steps of its run.
 
 
 class Writer:
@@ -58,6 +59,18 @@ class Writer:
                     self._db.execute("DELETE FROM leases WHERE id = ?", (lease,))
                     self._derive_open(lease)
 
+    def judge(self) -> None:
+        """Renews as many of the verdicts that are due as a second allows, the oldest first."""
+        query = "SELECT id FROM runs WHERE due <= ? ORDER BY due LIMIT 1"
+        now, room = self._clock(), verdicts.STEPS_A_SECOND
+        if self._db.execute(query, (now,)).fetchall():
+            with self._changing():
+                while room > 0 and (due := self._db.execute(query, (now,)).fetchall()):
+                    trace = self._trace(due[0][0])
+                    trace.judge()
+                    room -= len(trace) + _STEPS_A_VERDICT
+            self._release()
+
     def delete(self, trace_id: str) -> bool:
         with self._changing():
             found = self._delete(trace_id)
@@ -89,7 +102,7 @@ class Writer:
                     spans = [record.span for record in records.stored(self._db, key)]
                     self._db.execute("DELETE FROM steps WHERE trace = ?", (key,))
                     self._db.execute("DELETE FROM runs WHERE trace = ?", (key,))
-                    Trace(self._db, key, self._tick).derive(spans)
+                    Trace(self._db, key, self._tick, self._clock).derive(spans)
         with self._changing():
             self._db.execute("UPDATE store SET derivation = ?", (rows.DERIVATION,))
 
@@ -114,7 +127,7 @@ class Writer:
         trace, _ = self._held.pop(trace_id, (None, 0))
         # Another process may have written to it.
         if trace is None or (trace.key, trace.sequence) != (key, sequence):
-            trace = Trace(self._db, key, self._tick)
+            trace = Trace(self._db, key, self._tick, self._clock)
             trace.sequence = sequence
         self._hold(trace_id, trace)
         return trace

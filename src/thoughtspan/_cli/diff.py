@@ -1,0 +1,41 @@
+"""Compare two runs step by step. Exits with 0 if they are the same, 1 if not, 2 on trouble."""
+
+import argparse
+
+from thoughtspan._cli import sources
+from thoughtspan._cli.errors import CommandError
+from thoughtspan._cli.explain import print_lines
+from thoughtspan._cli.serve import add_db
+from thoughtspan._model.run import Run
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    sources.add_source(parser, "a")
+    sources.add_source(parser, "b")
+    add_db(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    from thoughtspan._reading.diff import compare
+    from thoughtspan._reading.diff.text import lines
+
+    if args.a == args.b == "-":
+        raise CommandError("only one of A and B can come from standard input")
+    compared = compare(_run("A", args.a, args.db), _run("B", args.b, args.db))
+    print_lines(lines(compared))
+    return int(compared["first"] is not None)
+
+
+def _run(side: str, source: str, db: str | None) -> Run:
+    from thoughtspan._reading.findings import words
+
+    try:
+        run, *others = runs = sources.runs_of(source, db)
+    except CommandError as error:
+        raise CommandError(f"{side}: {error}") from None
+    if others:
+        raise CommandError(
+            f"{side} holds {len(runs):,} runs ({words.listed(each.id for each in runs)}); "
+            "put them in the store with `thoughtspan import`, and name one by its id"
+        )
+    return run

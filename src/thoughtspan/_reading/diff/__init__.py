@@ -1,0 +1,184 @@
+"""Two runs side by side. docs/explaining.md says what counts as a difference."""
+
+from collections import Counter
+from os.path import commonprefix
+from typing import Literal
+
+from typing_extensions import TypedDict  # Before Python 3.12, Pydantic needs this one.
+
+from thoughtspan._model.run import Run, Step, Unended
+from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
+from thoughtspan._reading import content
+from thoughtspan._reading.diff.alignment import Alignment
+from thoughtspan._reading.diff.fields import INPUTS, Field, Fields, fields_of
+from thoughtspan._reading.findings import Figures, failures, figures, findings_in, verdict, words
+from thoughtspan._reading.findings.survey import Survey
+
+_VALUE = 2000
+_LINE = 240
+
+
+class ComparedRun(Figures):
+    id: str
+    name: str
+    status: str
+    steps: int
+    verdict: str
+
+
+class ComparedStep(Figures):
+    """The figures are those of the step and all inside it. `summary` is one line on what it did."""
+
+    id: str
+    name: str
+    type: ThoughtType
+    status: Status | Unended
+    summary: str
+
+
+class Difference(TypedDict):
+    """An empty value is absent. A long one is cut to the part where the two begin to differ."""
+
+    field: Field
+    a: str
+    b: str
+
+
+class ComparedRow(TypedDict):
+    """`removed` has only `a`, and `added` only `b`. Only `changed` has `differences`. A row's
+    children follow it, one deeper, and may differ though it is the `same`."""
+
+    depth: int
+    change: Literal["same", "changed", "added", "removed"]
+    a: ComparedStep | None
+    b: ComparedStep | None
+    differences: list[Difference]
+
+
+class Comparison(TypedDict):
+    """`rows` hold every step of both runs once, as an outline. `first` is the index of the row
+    where they part, which `message` describes; it is null if they are the same. Without
+    `has_content` in both runs, only structure was compared."""
+
+    a: ComparedRun
+    b: ComparedRun
+    first: int | None
+    message: str
+    has_content: bool
+    added: int
+    removed: int
+    changed: int
+    rows: list[ComparedRow]
+
+
+def compare(a: Run, b: Run) -> Comparison:
+    has_content = all(any(map(content.is_recorded, run.steps)) for run in (a, b))
+    fields = fields_of(a, with_content=has_content) | fields_of(b, with_content=has_content)
+    left, right = Survey(a.steps), Survey(b.steps)
+    pairs = list(Alignment(a, b, fields).walk())
+    rows: list[ComparedRow] = []
+    for depth, ours, theirs in pairs:
+        differences = _differences(fields[ours], fields[theirs]) if ours and theirs else []
+        rows.append(
+            {
+                "depth": depth,
+                "change": "changed"
+                if differences
+                else ("added" if not ours else "same" if theirs else "removed"),
+                "a": _step(ours, left, fields[ours]) if ours else None,
+                "b": _step(theirs, right, fields[theirs]) if theirs else None,
+                "differences": differences,
+            }
+        )
+    first, counts = _first(rows), Counter(row["change"] for row in rows)
+    return {
+        "a": _run(a, left),
+        "b": _run(b, right),
+        "first": first,
+        "message": "The runs are the same."
+        if first is None
+        else _message(rows[first], next(filter(None, pairs[first][1:]))),
+        "has_content": has_content,
+        "added": counts["added"],
+        "removed": counts["removed"],
+        "changed": counts["changed"],
+        "rows": rows,
+    }
+
+
+def excerpts(a: str, b: str, size: int) -> tuple[str, str]:
+    """At most this much of each, from a little before they part."""
+    if max(len(a), len(b)) <= size:
+        return a, b
+    start = len(commonprefix([a, b])) - size // 4  # noqa: RUF071  They are no paths.
+    if start > size // 4:
+        a, b = f"…{a[start:]}", f"…{b[start:]}"
+    a, b = (text if len(text) <= size else f"{text[: size - 1]}…" for text in (a, b))
+    return a, b
+
+
+def _differences(ours: Fields, theirs: Fields) -> list[Difference]:
+    found: list[Difference] = []
+    for field in Field if ours != theirs else ():
+        if (a := ours.get(field, "")) != (b := theirs.get(field, "")):
+            a, b = excerpts(a, b, _VALUE)
+            found.append({"field": field, "a": a, "b": b})
+    return found
+
+
+def _run(run: Run, survey: Survey) -> ComparedRun:
+    return {
+        "id": run.id,
+        "name": words.cut(words.name_of(run.roots[0]), _LINE),
+        "status": run.status or "unfinished",
+        "steps": len(run.steps),
+        "verdict": verdict(findings_in(survey)),
+        **figures(survey.spent(run.roots)._replace(duration=run.duration)),
+    }
+
+
+def _step(step: Step, survey: Survey, fields: Fields) -> ComparedStep:
+    summary = fields.get(Field.ERROR) or fields.get(Field.ARGUMENTS) or fields.get(Field.OUTPUT)
+    if step.operation == Operation.TOOL and step.status is Status.FAILED:
+        summary = " → ".join(filter(None, [fields.get(Field.ARGUMENTS), fields[Field.ERROR]]))
+    spent = survey.spent([step])
+    return {
+        "id": step.id,
+        "name": words.cut(step.name, _LINE),
+        "type": step.type,
+        "status": step.status,
+        "summary": words.cut(summary or "", _LINE),
+        **figures(spent if step.span.end else spent._replace(duration=None)),
+    }
+
+
+def _first(rows: list[ComparedRow]) -> int | None:
+    """A step's output comes after all inside it, and mostly differs because of that."""
+    first = None
+    for index, row in enumerate(rows):
+        if first is not None and row["depth"] <= rows[first]["depth"]:
+            break
+        if row["change"] != "same":
+            first = index
+            if not row["differences"] or row["differences"][0]["field"] in INPUTS:
+                break
+    return first
+
+
+def _message(row: ComparedRow, step: Step) -> str:
+    name = words.cut(step.name if step.type is ThoughtType.TURN else words.name_of(step))
+    if content.is_model_call(step):
+        name = f"model {name}"
+    if step.parent and step.parent.type is ThoughtType.TURN:
+        name += f" in {words.cut(step.parent.name)}"
+    if step.agent not in (step.span.service, words.name_of(step)):
+        name += f" {'of' if 'turn' in (step.type, step.parent and step.parent.type) else 'in'} "
+        name += words.cut(step.agent)
+    if row["differences"]:
+        first = row["differences"][0]
+        a, b = (words.cut(text, 80) or "none" for text in excerpts(first["a"], first["b"], 80))
+        return f"First difference: the {first['field']} of {name}. A: {a} · B: {b}"
+    side = "A" if row["a"] else "B"
+    if step.is_error_origin:
+        return f"First difference: only in {side}, {name} failed{failures.in_full(step)}"
+    return f"First difference: only {side} has {name}."

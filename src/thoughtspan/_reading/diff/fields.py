@@ -1,0 +1,171 @@
+"""What is compared of a step: all that it read and wrote, and nothing that each run makes anew."""
+
+import re
+from enum import StrEnum
+from typing import Any
+
+from thoughtspan._model import names
+from thoughtspan._model.run import Run, Step
+from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
+from thoughtspan._reading import content, prompts
+from thoughtspan._reading.findings import signs, words
+from thoughtspan._reading.findings.values import comparable
+
+
+class Field(StrEnum):
+    NAME = "name"
+    SETTINGS = "settings"
+    PROMPT = "prompt"
+    ARGUMENTS = "arguments"
+    STATUS = "status"
+    ERROR = "error"
+    REASONING = "reasoning"
+    OUTPUT = "output"
+
+
+# These are fixed when a step starts, and the others when it ends.
+INPUTS = (Field.NAME, Field.SETTINGS, Field.PROMPT, Field.ARGUMENTS)
+Fields = dict[Field, str]
+
+_SETTINGS = (
+    names.REQUEST_TEMPERATURE,
+    names.REQUEST_MAX_TOKENS,
+    names.REQUEST_TOP_P,
+    names.REQUEST_SEED,
+    names.RETRIEVAL_TOP_K,
+)
+_MADE_UP = re.compile(
+    r"\b(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|0x[0-9a-f]{8,16}"
+    r"|(?:call_|toolu_|req_|chatcmpl-)(?=[A-Za-z]{0,40}[0-9])[A-Za-z0-9]{6,})"
+)
+_ENDS = re.compile(r"^[0-9]{1,9}|[0-9]{1,9}$")
+
+
+def kind_of(step: Step) -> str:
+    """Steps of one kind can stand for each other. A turn's number is only its place."""
+    if step.type is ThoughtType.TURN:
+        return "turn"
+    return "model" if content.is_model_call(step) else step.name
+
+
+def fields_of(run: Run, *, with_content: bool) -> dict[Step, Fields]:
+    told = _prompts(run) if with_content else {}
+    found = {}
+    for step in run.steps:
+        fields = found[step] = {
+            Field.NAME: "turn" if step.type is ThoughtType.TURN else step.name,
+            Field.STATUS: step.status,
+        }
+        if step.type is ThoughtType.TURN:
+            continue
+        attributes = step.attributes
+        settings = (f"{n.rpartition('.')[2]}={attributes[n]}" for n in _SETTINGS if n in attributes)
+        fields[Field.SETTINGS] = ", ".join(settings)
+        if step.status is Status.FAILED:
+            fields[Field.ERROR] = _masked(content.failure(step), step)
+        fields[Field.OUTPUT] = _outcome(step)
+        if with_content:
+            fields[Field.PROMPT] = told.get(step, "")
+            fields[Field.ARGUMENTS] = _arguments(step)
+            fields[Field.OUTPUT] = _output(step) or fields[Field.OUTPUT]
+            if content.is_model_call(step):
+                fields[Field.REASONING] = content.reasoning(step)
+        if content.is_model_call(step) and signs.was_cut(step):
+            fields[Field.OUTPUT] += " [cut at the token limit]"
+    return found
+
+
+def _masked(text: str, step: Step) -> str:
+    """For text that a framework wrote. An id in a tool's arguments or result is the user's."""
+    if len(call_id := step.text(names.TOOL_CALL_ID)) >= 6:
+        text = text.replace(call_id, "<id>")
+    return _MADE_UP.sub("<id>", text)
+
+
+def _outcome(step: Step) -> str:
+    """As far as it is known with content off."""
+    if target := step.text(names.TRANSFER_TARGET):
+        return f"handed off to {target}"
+    for name, noun in ((names.DOCUMENT_COUNT, "document"), (names.MEMORY_RECORD_COUNT, "record")):
+        if (count := step.count(name)) is not None:
+            return words.count(count, noun)
+    if step.type is ThoughtType.TOOL_SELECTION:
+        if chosen := sorted(content.plain(call.get("name")) for call in _calls(step)):
+            return f"chose {', '.join(chosen)}"
+        verb, _, tools = step.text(names.SUMMARY).partition(" ")
+        return f"chose {', '.join(sorted(tools.split(', ')))}" if verb == "chose" else "chose tools"
+    return "answered" if step.type is ThoughtType.FINAL_ANSWER and step.span.end else ""
+
+
+def _value(step: Step, name: str) -> str:
+    value = step.attributes.get(name)
+    return "" if value is None else comparable(value)
+
+
+def _arguments(step: Step) -> str:
+    if step.operation == Operation.TOOL:
+        return _as_call(step.attributes.get(names.TOOL_ARGUMENTS))
+    if query := step.text(names.RETRIEVAL_QUERY) or step.text(names.MEMORY_QUERY):
+        return query
+    if content.is_model_call(step):
+        return ""
+    if names.INPUT_MESSAGES in step.attributes and step.type is ThoughtType.INITIAL_PROMPT:
+        return content.asked(step)
+    return _masked(_value(step, names.INPUT), step)
+
+
+def _as_call(arguments: Any) -> str:
+    text = "" if arguments is None else comparable(arguments)
+    if isinstance(named := content.load(text), dict):
+        return ", ".join(f"{name}={_quoted(value)}" for name, value in named.items())
+    return text
+
+
+def _quoted(value: Any) -> str:
+    return content.plain([value])[1:-1]
+
+
+def _output(step: Step) -> str:
+    if step.operation == Operation.TOOL:
+        return content.handoff(step) or signs.result(step) or ""
+    for name in (names.RETRIEVAL_DOCUMENTS, names.MEMORY_RECORDS):
+        if items := content.objects(content.load(step.attributes.get(name))):
+            return _masked(comparable(items), step)
+    if names.OUTPUT_MESSAGES in step.attributes:
+        calls = (f"{c.get('name')}({_as_call(c.get('arguments'))})" for c in _calls(step))
+        return "\n".join(filter(None, [content.answer(step), ", ".join(sorted(calls))]))
+    wrote = _masked(_value(step, names.OUTPUT), step)
+    return "\n".join(filter(None, [content.handoff(step), wrote]))
+
+
+def _messages(step: Step, name: str) -> list[dict[str, Any]]:
+    return content.objects(content.load(step.attributes.get(name)))
+
+
+def _calls(step: Step) -> list[dict[str, Any]]:
+    last = _messages(step, names.OUTPUT_MESSAGES)[-1:]
+    parts = (part for message in last for part in content.objects(message.get("parts")))
+    return [part for part in parts if part.get("type") == "tool_call"]
+
+
+def _prompts(run: Run) -> dict[Step, str]:
+    """A model call's instructions, and the request if its prompt ends with one. The history between
+    them is other steps' output, and would repeat each difference in every later call."""
+    calls, numbered = [], {}
+    tops: dict[Step | None, Step | None] = {}
+    for _, step in run.walk():
+        top = tops[step] = step if step.count(names.INDEX) == 0 else tops.get(step.parent)
+        if content.is_model_call(step):
+            own = _messages(step, names.INPUT_MESSAGES)
+            numbers = prompts._numbers(step.text(names.HISTORY_INPUT))
+            numbered.update({(top, n): each for n, each in zip(numbers, own, strict=False)})
+            calls.append((step, own[:1], own[-1:]))
+    found = {}
+    for step, first, last in calls:
+        if ends := _ENDS.findall(step.text(names.HISTORY_PROMPT)):
+            first, last = ([numbered.get((tops[step], int(n)), {})] for n in (ends[0], ends[-1]))
+        told = [each for each in first if each.get("role") in ("system", "developer")]
+        told += (each for each in last if each.get("role") == "user")
+        parts = (part for message in told for part in content.objects(message.get("parts")))
+        found[step] = "\n".join(content.plain(part.get("content")) for part in parts)
+    return found

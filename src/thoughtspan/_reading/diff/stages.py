@@ -1,0 +1,59 @@
+"""Which of a step's children had an order, and which only happened to start in one."""
+
+from collections.abc import Hashable, Iterator
+
+from thoughtspan._model import names
+from thoughtspan._model.run import Step
+from thoughtspan._model.vocabulary import Operation
+from thoughtspan._reading import content
+from thoughtspan._reading.findings import words
+
+
+def stages(parent: Step | None, children: list[Step]) -> list[list[Step]]:
+    """Each stage follows the one before. Its steps overlapped, or were free to: quick ones often
+    end before the next has started."""
+    if len(children) < 2:
+        return [children]
+    found: list[list[Step]] = []
+    until: float = 0
+    batch: Hashable = None
+    for step, own in zip(children, _batches(parent, children), strict=True):
+        if not found or not (step.span.start < until or (own is not None and own == batch)):
+            found.append([])
+        found[-1].append(step)
+        until, batch = max(until, step.span.end or float("inf")), own
+    return found
+
+
+def _batches(parent: Step | None, children: list[Step]) -> Iterator[Hashable]:
+    """Equal for the tools that one reply asked for, and for the nodes of one round of a graph."""
+    path = content.load(parent.attributes.get(names.GRAPH_PATH)) if parent else None
+    rounds: list[set[str]] = [
+        set(map(str, nodes))
+        for nodes in (path if isinstance(path, list) else ())
+        if isinstance(nodes, list)
+    ]
+    last = {node: number for number, nodes in enumerate(rounds) for node in nodes}
+    at, seen, asker = 0, set[str](), None
+    for step in children:
+        if content.is_model_call(step):
+            asker = step
+        if last.get(name := words.name_of(step), -1) >= at:
+            # A node that comes again is in a later round, or was sent several inputs in this one.
+            is_next = name in seen and at + 1 < len(rounds) and name in rounds[at + 1]
+            while is_next or name not in rounds[at]:
+                at, seen, is_next = at + 1, set(), False
+            seen.add(name)
+            yield at
+        elif step.operation == Operation.TOOL and (step.causes or names.INDEX in step.attributes):
+            yield step.causes[0] if step.causes else None
+        elif _only_calls_tools(step) and names.INDEX not in step.attributes:
+            # Other tools record no causes, and may put each call in a node of its own.
+            yield asker if step.operation == Operation.TOOL else step.name
+        else:
+            yield None
+
+
+def _only_calls_tools(step: Step) -> bool:
+    operations = {each.operation for each in step.children}
+    return step.operation == Operation.TOOL or operations == {Operation.TOOL}

@@ -1,0 +1,101 @@
+"""What went wrong in a run, from its structure alone. docs/explaining.md has the rules."""
+
+import time
+from collections.abc import Sequence
+
+from typing_extensions import TypedDict  # Before Python 3.12, Pydantic needs this one.
+
+from thoughtspan._model.run import Run
+from thoughtspan._reading.findings import context, failures, repeats, timing, unended
+from thoughtspan._reading.findings.finding import Finding, Kind, Severity, Spent
+from thoughtspan._reading.findings.survey import Survey
+
+__all__ = ["Finding", "Findings", "as_json", "figures", "findings", "findings_in", "verdict"]
+
+_IN_A_VERDICT = 3
+_RANKS = {kind: rank for rank, kind in enumerate(Kind)}
+
+
+class Figures(TypedDict):
+    """Milliseconds, tokens and estimated US dollars. Null is unknown."""
+
+    duration: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+
+
+class StatedFinding(Figures):
+    """`steps` are the ids of its evidence, the one to look at first. The figures are its cost."""
+
+    kind: Kind
+    severity: Severity
+    name: str
+    steps: list[str]
+    message: str
+
+
+class Findings(TypedDict):
+    """The gravest first. The verdict is empty if there are none."""
+
+    id: str
+    verdict: str
+    findings: list[StatedFinding]
+
+
+def findings(run: Run, now: int | None = None) -> list[Finding]:
+    """The gravest first. The time, in nanoseconds since 1970, decides only what has stalled."""
+    return findings_in(Survey(run.steps), now)
+
+
+def findings_in(run: Survey, now: int | None = None) -> list[Finding]:
+    found = [
+        *failures.failures(run),
+        *repeats.repeats(run),
+        *timing.bottleneck(run),
+        *context.empty_retrievals(run),
+        *context.truncated_replies(run),
+        *context.growing_prompts(run),
+        *unended.stalled(run, time.time_ns() if now is None else now),
+        *unended.lost(run),
+        *unended.waiting(run),
+    ]
+    return sorted(found, key=lambda each: (_RANKS[each.kind], each.steps[0].order))
+
+
+def verdict(found: Sequence[Finding]) -> str:
+    """One line, which opens with the first finding. Notes give way to anything graver."""
+    told = [each for each in found if each.severity is not Severity.NOTE] or found
+    # The first of each kind comes before the second of any.
+    firsts = {each.kind: each for each in reversed(told)}
+    chosen = sorted(told, key=lambda each: firsts[each.kind] is not each)[:_IN_A_VERDICT]
+    more = [f"{len(told) - len(chosen):,} more"] * (len(told) > len(chosen))
+    return " · ".join([each.brief for each in chosen] + more)
+
+
+def figures(spent: Spent) -> Figures:
+    return {
+        "duration": None if spent.duration is None else spent.duration // 1000 / 1000,
+        "input_tokens": spent.input_tokens,
+        "output_tokens": spent.output_tokens,
+        "cost": spent.cost and round(spent.cost, 12),
+    }
+
+
+def as_json(run: Run) -> Findings:
+    found = findings(run)
+    return {
+        "id": run.id,
+        "verdict": verdict(found),
+        "findings": [
+            {
+                "kind": each.kind,
+                "severity": each.severity,
+                "name": each.name,
+                "steps": [step.id for step in each.steps],
+                "message": each.message,
+                **figures(each.spent),
+            }
+            for each in found
+        ],
+    }

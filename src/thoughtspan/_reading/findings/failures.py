@@ -1,0 +1,207 @@
+"""The failure that ended a run, and those that it survived."""
+
+import re
+from collections.abc import Iterator
+from http import HTTPStatus
+from itertools import groupby
+
+from thoughtspan._model import names
+from thoughtspan._model.run import Step
+from thoughtspan._model.vocabulary import Status, ThoughtType
+from thoughtspan._reading.findings import signs, words
+from thoughtspan._reading.findings.finding import Finding, Kind
+from thoughtspan._reading.findings.survey import Survey, end_of, grouped, is_agent
+
+_DECISIONS = 8
+_STEP_LIMIT = "step limit"
+# Types that would tell a stranger little.
+_PLAINLY = {
+    "GraphRecursionError": _STEP_LIMIT,
+    "iteration_limit": _STEP_LIMIT,
+    "unknown_tool": "unknown tool",
+    "invalid_tool_call": "broken arguments",
+    "unparseable_reply": "an unreadable reply",
+    "tool_error": "",
+    "_OTHER": "",
+}
+_REFUSALS = {str(status.value): status.phrase for status in HTTPStatus if status >= 400}
+_HTTP = re.compile(r"(^|(?:http|status|code|error)\W{1,3})?\b([45]\d\d)\b", re.IGNORECASE)
+_TYPE_FIRST = re.compile(r"([\w.]+(?:Error|Exception))(?:: |\()")
+
+
+def failures(run: Survey) -> Iterator[Finding]:
+    failed = [step for step in run.outline if run.status[step] is Status.FAILED]
+    if not failed:
+        return
+    survived = _survived(run, failed)
+    ended = {_cause(run, root, survived): root for root in failed if root.is_outermost}
+    causes = {_sort(group[0]): group for group in grouped(ended, _sort)}
+    recovered: list[Step] = []
+    beside: list[Step] = []
+    for step in sorted(failed, key=lambda step: step.order):
+        if step.is_error_origin and step not in ended:
+            # An attempt that only led to the same failure again is no recovery.
+            if step in survived and (_sort(step) not in causes or _retry(run, step)):
+                recovered.append(step)
+            else:
+                causes.get(_sort(step), beside).append(step)
+    for group in causes.values():
+        yield _root_cause(run, group, beside, [ended[step] for step in group if step in ended])
+        beside = []
+    for group in grouped(recovered, _sort):
+        yield _recovered(run, group)
+
+
+def _survived(run: Survey, failed: list[Step]) -> set[Step]:
+    """The failed steps after which work went on."""
+    survived: set[Step] = set()
+    for step in failed:
+        last = run.children(step.parent)[-1]
+        followed = last is not step and last.span.start >= end_of(step) and not step.is_outermost
+        handled = step.parent and run.status[step.parent] in (Status.COMPLETED, Status.WAITING)
+        if followed or handled or step.parent in survived:
+            survived.add(step)
+    return survived
+
+
+def _cause(run: Survey, step: Step, survived: set[Step]) -> Step:
+    """Follows a failure down to where it started."""
+    while (stated := step.attributes.get(names.ERROR_ORIGIN)) is not True:
+        own = _error(step)
+        ranked = [
+            (_error(child) == own, child not in survived, end_of(child), child.order, child)
+            for child in run.children(step)
+            if run.status[child] is Status.FAILED
+        ]
+        # Other tools do not say whether a step failed by itself after a child's error was handled.
+        if not (ranked := [each for each in ranked if stated is False or any(each[:2])]):
+            return _raised_again(run, step) if stated is False else step
+        step = max(ranked)[-1]
+    return step
+
+
+def _raised_again(run: Survey, step: Step) -> Step:
+    inside = [step]
+    for each in inside:
+        inside += run.children(each)
+    return max((each for each in inside if each.is_error_origin), key=end_of, default=step)
+
+
+def _root_cause(run: Survey, group: list[Step], beside: list[Step], roots: list[Step]) -> Finding:
+    origin = group[0]
+    name, what = words.cut(words.name_of(origin)), _in_brief(origin)
+    brief = f"failed: {_where(origin)}{words.multiple(len(group))}"
+    message = f"The run failed in {name}{in_full(origin)}"
+    if what == _STEP_LIMIT:
+        brief = f"failed: {name} hit its step limit"
+        message = f"The run failed because {name} used up its steps without an answer"
+        message += in_full(origin)
+    if len(group) > 1:
+        message += f" It failed this way{words.times(len(group))}."
+    if beside:
+        message += f" {words.listed(map(words.name_of, beside))} failed too."
+    decisions = _decisions(run, origin)
+    if shown := decisions[-_DECISIONS:]:
+        texts = (_decided(run, step) for step in shown)
+        chain = [text + words.multiple(len(list(same))) for text, same in groupby(texts)]
+        message += f" What led there: {' → '.join(['…'] * (shown != decisions) + chain)}."
+    steps = list(dict.fromkeys([*group, *beside, *shown]))
+    return Finding(Kind.ROOT_CAUSE, steps, brief, message, run.spent(roots))
+
+
+def _decisions(run: Survey, origin: Step) -> list[Step]:
+    """The choices made before a step, or in it, but not those of agents that had finished."""
+    pending, found = list(run.children(origin)), set()
+    handoffs: set[str] = set()
+    step = origin
+    while step.parent:
+        handoffs.update(link.span_id for link in step.links)
+        pending += (s for s in run.children(step.parent) if 0 < s.span.end <= step.span.start)
+        step = step.parent
+    if origin in run.tools and (asker := run.turn_of[origin].model):
+        found.add(asker)
+    for step in pending:
+        if _is_handoff(step) or (step in run.models and run.turn_of[step].calls):
+            found.add(step)
+        elif is_agent(step):
+            found.update(_handed_on(run, step, handoffs))
+        elif step not in run.tools:
+            pending += run.children(step)
+    return sorted(found, key=lambda step: step.order)
+
+
+def _handed_on(run: Survey, agent: Step, ids: set[str]) -> Iterator[Step]:
+    inside = [agent]
+    for step in inside:
+        inside += run.children(step)
+        if step.id in ids and _is_handoff(step):
+            yield step
+
+
+def _is_handoff(step: Step) -> bool:
+    return step.type is ThoughtType.HANDOFF and bool(step.text(names.TRANSFER_TARGET))
+
+
+def _decided(run: Survey, step: Step) -> str:
+    if _is_handoff(step):
+        return f"handed off to {words.cut(step.text(names.TRANSFER_TARGET))}"
+    return f"chose {words.listed(sorted(map(words.name_of, run.turn_of[step].calls)))}"
+
+
+def _retry(run: Survey, step: Step) -> Step | None:
+    """The last step of its name, if that succeeded after it."""
+    last = run.last_success.get(step.name)
+    return last if last and last.span.start >= end_of(step) else None
+
+
+def _recovered(run: Survey, group: list[Step]) -> Finding:
+    first = group[0]
+    outcome = "A later attempt succeeded." if _retry(run, group[-1]) else "The run went on."
+    name = words.cut(words.name_of(first))
+    return Finding(
+        Kind.RECOVERED_ERROR,
+        group,
+        f"recovered from {_where(first)}{words.multiple(len(group))}",
+        f"{name} failed{words.times(len(group))}{in_full(first)} {outcome}",
+        run.spent(run.wasted(group)),
+    )
+
+
+def _error(step: Step) -> tuple[str, str]:
+    """The type without its module, and the message without its type."""
+    kind, message = signs.error(step)
+    if first := _TYPE_FIRST.match(message):
+        kind = kind or first[1]
+        if kind.endswith(first[1].rpartition(".")[2]):
+            message = message[first.end(1) :].removeprefix(": ")
+    return kind.rpartition(".")[2], message
+
+
+def _sort(step: Step) -> tuple[str, str]:
+    return step.name, _in_brief(step)
+
+
+def _in_brief(step: Step) -> str:
+    kind, message = _error(step)
+    if plainly := _PLAINLY.get(kind):
+        return plainly
+    for found in _HTTP.finditer(message):
+        phrase = _REFUSALS.get(found[2])
+        if phrase and (found[1] is not None or message.startswith(phrase, found.end() + 1)):
+            return found[2]
+    return words.cut(_PLAINLY.get(kind, kind), 40) or "an error"
+
+
+def _where(step: Step) -> str:
+    what = _in_brief(step)
+    return f"{what}{' in' * (what != _PLAINLY['unknown_tool'])} {words.cut(words.name_of(step))}"
+
+
+def in_full(step: Step) -> str:
+    """The end of a sentence."""
+    kind, message = _error(step)
+    kind = kind if kind.endswith("Error") else _PLAINLY.get(kind, kind)
+    if len(message) > 160:
+        message = message.partition(". ")[0]
+    text = words.cut(": ".join(filter(None, [kind, message.strip()])), 240).rstrip(".")
+    return f" ({text})." if text else "."

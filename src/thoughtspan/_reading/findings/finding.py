@@ -1,0 +1,85 @@
+"""What a finding is."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from thoughtspan._model.run import Step
+from thoughtspan._reading.findings import words
+
+
+class Kind(StrEnum):
+    """In the order in which a reader should learn of them."""
+
+    ROOT_CAUSE = "root_cause"
+    LOST = "lost"
+    STALLED = "stalled"
+    RECOVERED_ERROR = "recovered_error"
+    LOOP = "loop"
+    TRUNCATED_REPLY = "truncated_reply"
+    EMPTY_RETRIEVAL = "empty_retrieval"
+    DUPLICATE_CALL = "duplicate_call"
+    GROWING_PROMPT = "growing_prompt"
+    WAITING = "waiting"
+    BOTTLENECK = "bottleneck"
+
+
+class Severity(StrEnum):
+    """A healthy run may have a note."""
+
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+
+
+_SEVERITIES = {
+    Kind.ROOT_CAUSE: Severity.ERROR,
+    Kind.WAITING: Severity.NOTE,
+    Kind.BOTTLENECK: Severity.NOTE,
+}
+
+
+class Spent(NamedTuple):
+    """Nanoseconds, tokens and estimated US dollars. None is unknown."""
+
+    duration: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+
+    def plus(self, other: "Spent") -> "Spent":
+        return Spent._make(map(_plus, self, other))
+
+    def __str__(self) -> str:
+        parts = [] if self.duration is None else [words.duration(self.duration)]
+        if self.input_tokens is not None:
+            parts.append(f"{words.count(self.input_tokens, 'token')} in")
+        if self.output_tokens is not None:
+            unit = " tokens" * (self.input_tokens is None)
+            parts.append(f"{self.output_tokens:,}{unit} out")
+        if self.cost is not None:
+            parts.append(words.dollars(self.cost))
+        return ", ".join(parts)
+
+
+def _plus(one: float | None, other: float | None) -> float | None:
+    return other if one is None else one if other is None else one + other
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    kind: Kind
+    # The evidence. The first is the step to look at, and gives the finding its name.
+    steps: list[Step]
+    # A few words for the verdict, and whole sentences.
+    brief: str
+    message: str
+    spent: Spent
+
+    @property
+    def name(self) -> str:
+        return words.name_of(self.steps[0])
+
+    @property
+    def severity(self) -> Severity:
+        return _SEVERITIES.get(self.kind, Severity.WARNING)

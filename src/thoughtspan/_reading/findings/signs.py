@@ -1,0 +1,82 @@
+"""All that findings read from a step's content, so that a store can keep this and drop the rest."""
+
+import hashlib
+from typing import Any
+
+from thoughtspan._model import names
+from thoughtspan._model.run import Step
+from thoughtspan._model.vocabulary import Operation, Status
+from thoughtspan._reading import content
+from thoughtspan._reading.findings.values import comparable
+
+LIVE_TIME = "thought.live.time"
+_AT_LIMIT = ("length", "max_tokens", "max_output_tokens")
+_MESSAGE = 2048
+_AS_THEY_ARE = (
+    names.NAME,
+    names.FINGERPRINT,
+    names.RESULT_CHANGED,
+    names.TRANSFER_TARGET,
+    LIVE_TIME,
+)
+
+
+def arguments(step: Step) -> str | None:
+    """Equal for calls of a tool with equal arguments. None if they were not recorded."""
+    if fingerprint := step.text(names.FINGERPRINT):
+        return fingerprint
+    value = step.attributes.get(names.TOOL_ARGUMENTS)
+    # OpenInference writes this in place of what it was told to hide.
+    return None if value in (None, "__REDACTED__") else comparable(value)
+
+
+def result(step: Step) -> str | None:
+    if (value := step.attributes.get(names.TOOL_RESULT)) is None:
+        return None
+    text, call_id = comparable(value), step.text(names.TOOL_CALL_ID)
+    # A result may quote its call's id. A short one, such as "1", could be anything.
+    return text.replace(call_id, "") if len(call_id) >= 6 else text
+
+
+def found_nothing(step: Step) -> bool:
+    if (count := step.count(names.DOCUMENT_COUNT)) is not None:
+        return count == 0
+    return step.attributes.get(names.RETRIEVAL_DOCUMENTS) in ("[]", [])
+
+
+def was_cut(step: Step) -> bool:
+    reasons = step.attributes.get(names.FINISH_REASONS)
+    if reasons is None and "finish_reason" in (reply := step.text(names.OUTPUT_MESSAGES)):
+        reasons = [each.get("finish_reason") for each in content.objects(content.load(reply))]
+    reasons = reasons if isinstance(reasons, list) else [reasons]
+    return any(isinstance(each, str) and each.lower() in _AT_LIMIT for each in reasons)
+
+
+def error(step: Step) -> tuple[str, str]:
+    """The type and the message."""
+    kind, message, _ = content.exception(step)
+    return kind, message[:_MESSAGE]
+
+
+def essence(step: Step) -> tuple[dict[str, Any], str]:
+    """Small attributes and an error message, for which the functions above tell the same."""
+    attributes = step.attributes
+    kept = {name: attributes[name] for name in _AS_THEY_ARE if name in attributes}
+    operation, message = step.operation, ""
+    if operation == Operation.TOOL:
+        if not step.text(names.FINGERPRINT):
+            for name, text in (
+                (names.TOOL_ARGUMENTS, arguments(step)),
+                (names.TOOL_RESULT, result(step)),
+            ):
+                if text is not None:
+                    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=12)
+                    kept[name] = f"#{digest.hexdigest()}"
+    elif operation == Operation.RETRIEVAL:
+        if found_nothing(step):
+            kept[names.DOCUMENT_COUNT] = 0
+    elif content.is_model_call(step) and was_cut(step):
+        kept[names.FINISH_REASONS] = _AT_LIMIT[0]
+    if step.status is Status.FAILED:
+        kept[names.ERROR_TYPE], message = error(step)
+    return kept, message

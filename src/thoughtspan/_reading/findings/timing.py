@@ -1,0 +1,57 @@
+"""The step that a run spent most of its time waiting for."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator
+
+from thoughtspan._model.run import Step
+from thoughtspan._model.vocabulary import Status, ThoughtType
+from thoughtspan._reading.findings import words
+from thoughtspan._reading.findings.finding import Finding, Kind
+from thoughtspan._reading.findings.survey import Survey, end_of
+
+_LEAST = 500_000_000
+_LEAST_FOR_A_MODEL = 10_000_000_000  # One reply is most of many a healthy run.
+_FRAMES = (ThoughtType.INITIAL_PROMPT, ThoughtType.TURN)
+
+
+def bottleneck(run: Survey) -> Iterator[Finding]:
+    is_over = all(step.span.end for step in run.steps)
+    if run.duration < _LEAST or not is_over or not any(r.is_outermost for r in run.children(None)):
+        return
+    held = _critical_path(run)
+    longest = heapq.nlargest(2, held, key=held.__getitem__)
+    if not longest or 2 * (time := held[step := longest[0]]) <= run.duration:
+        return
+    stands_out = all(time >= 2 * held[other] for other in longest[1:])
+    is_long = time >= (_LEAST_FOR_A_MODEL if step in run.models else _LEAST)
+    # A run's only piece of work holds nothing up, and a failure has a finding of its own.
+    pieces = sum(not run.children(each) for each in run.steps)
+    if stands_out and is_long and pieces > 1 and run.status[step] is not Status.FAILED:
+        name, share = words.cut(words.name_of(step)), run.share(time)
+        spent = run.spent([step] if step in run.models else [])._replace(duration=time)
+        yield Finding(
+            Kind.BOTTLENECK,
+            [step],
+            f"{name} took {share}% of the time",
+            f"The run waited {words.duration(time)} for {name}, which is {share}% of its time.",
+            spent,
+        )
+
+
+def _critical_path(run: Survey) -> Counter[Step]:
+    """How long the run waited for each step's own work. Going back from the end, it waited for
+    whichever step ended last."""
+    held: Counter[Step] = Counter()
+    pending: list[tuple[Step | None, int, int]] = [(None, run.start, run.start + run.duration)]
+    while pending:
+        step, since, until = pending.pop()
+        own, children = until - since, run.children(step)
+        for child in sorted(children, key=end_of, reverse=True):
+            start, end = max(child.span.start, since), min(end_of(child), until)
+            if start < end:
+                pending.append((child, start, end))
+                own, until = own - (end - start), start
+        if step and not (children and step.type in _FRAMES):
+            held[run.echoes.get(step, step)] += own
+    return held

@@ -1,0 +1,94 @@
+"""Steps that have not come to an end. Only the innermost: those around one merely wait for it."""
+
+import os
+from collections.abc import Iterator
+
+from thoughtspan._model import settings
+from thoughtspan._model.run import Step, Unended
+from thoughtspan._model.vocabulary import Status
+from thoughtspan._reading.findings import signs, words
+from thoughtspan._reading.findings.finding import Finding, Kind, Spent
+from thoughtspan._reading.findings.survey import Survey, end_of, grouped
+
+_STALL_SETTING = "THOUGHTSPAN_STALL_SECONDS"
+
+
+def _innermost(run: Survey, status: Status | Unended) -> list[Step]:
+    steps = [step for step in run.steps if run.status[step] is status]
+    around = {step.parent for step in steps}
+    return [step for step in steps if step not in around]
+
+
+def _patience() -> int:
+    # This setting alone, since loading the others may import the user's redactor.
+    given = {_STALL_SETTING: os.environ.get(_STALL_SETTING, "")}
+    return round(min(settings.load(environ=given)[0].stall_seconds, 1e9) * 1e9)
+
+
+def _silences(run: Survey) -> dict[Step, int]:
+    """When each active step last showed progress."""
+    return {
+        step: max(step.count(signs.LIVE_TIME) or 0, *map(end_of, [step, *run.children(step)]))
+        for step in _innermost(run, Unended.ACTIVE)
+    }
+
+
+def next_stall(run: Survey, now: int) -> int | None:
+    """When a step will next count as stalled, if nothing more is heard."""
+    if not (silences := _silences(run)):
+        return None
+    patience = _patience()
+    return min((at + patience for at in silences.values() if at + patience > now), default=None)
+
+
+def stalled(run: Survey, now: int) -> Iterator[Finding]:
+    if not (silences := _silences(run)):
+        return
+    limit = now - _patience()
+    for group in grouped(step for step, since in silences.items() if since <= limit):
+        name, silence = (
+            words.cut(words.name_of(group[0])),
+            now - min(map(silences.__getitem__, group)),
+        )
+        yield Finding(
+            Kind.STALLED,
+            group,
+            f"stalled in {name}{words.multiple(len(group))}",
+            f"{name} has shown no progress for {words.duration(silence)}, "
+            "though its process is alive.",
+            Spent(silence),
+        )
+
+
+def lost(run: Survey) -> Iterator[Finding]:
+    for group in grouped(_innermost(run, Unended.LOST)):
+        name = words.cut(words.name_of(group[0]))
+        yield Finding(
+            Kind.LOST,
+            group,
+            f"lost in {name}{words.multiple(len(group))}",
+            f"{name} started and never ended: its process crashed, was killed or is cut off.",
+            run.spent(group)._replace(duration=None),
+        )
+
+
+def waiting(run: Survey) -> Iterator[Finding]:
+    if not (paused := _innermost(run, Status.WAITING)):
+        return
+    roots = run.children(None)
+    resumed = {link.span_id for root in roots if root.is_outermost for link in root.links}
+    # A pause is over once its run is resumed, or has gone on to an end.
+    over: set[Step | None] = set()
+    for step in run.outline:
+        has_ended = isinstance(status := run.status[step], Status) and status is not Status.WAITING
+        if step.parent in over or step.id in resumed or (has_ended and not step.parent):
+            over.add(step)
+    for group in grouped(step for step in paused if step not in over):
+        name = words.cut(words.name_of(group[0]))
+        yield Finding(
+            Kind.WAITING,
+            group,
+            f"paused at {name}{words.multiple(len(group))}",
+            f"The run paused at {name}, to wait for an answer or an approval.",
+            run.spent(group),
+        )

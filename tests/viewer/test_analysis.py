@@ -1,0 +1,102 @@
+"""Verdicts in the run list, and the routes for findings and comparisons."""
+
+import contextlib
+import os
+import time
+from dataclasses import replace
+
+from hypothesis import given, settings
+
+from tests.analysis.made import ANY_ROOTS, agent, chat, spans, tool, turn
+from tests.otlp_sink import wait_until
+from tests.reading.spans import EPOCH, TRACE, sid, trip
+from tests.viewer import stored
+from tests.viewer.servers import started
+from tests.viewer.stored import Mirror, add, moved
+from thoughtspan._reading.diff import Comparison
+from thoughtspan._reading.findings import Findings, findings, verdict
+from thoughtspan._reading.runs import build_runs
+from thoughtspan._viewer.store import records, verdicts
+from thoughtspan._viewer.store.writer import Writer
+
+HANGING = agent(turn(tool("pay", open=True), open=True), open=True)
+
+
+def told(database):
+    [run] = stored.runs(database)
+    return run["verdict"], run["verdict_step"], run["verdict_severity"]
+
+
+def test_the_routes(viewer, trace):
+    other = os.urandom(16).hex()
+    viewer.send(moved(trip(), trace) + moved(trip()[:-1], other))
+    found, [run] = viewer.get(f"/api/runs/{trace}/findings", Findings), viewer.runs(text=trace)
+    assert found["verdict"] == run["verdict"] == "recovered from 503 in weather"
+    assert found["findings"][0]["steps"] == [run["verdict_step"]]
+    compared = viewer.get("/api/diff", Comparison, a=trace, b=other)
+    row = compared["rows"][compared["first"]]
+    assert (row["change"], row["a"]["name"], row["b"]) == ("removed", "step review", None)
+    for path, status in (
+        ("/api/runs/abc/findings", 404),
+        (f"/api/diff?a={trace}&b=abc", 404),
+        (f"/api/diff?a={trace}", 422),
+    ):
+        assert viewer.ask("GET", path).status_code == status
+
+
+def test_a_step_stalls_with_no_new_span_also_after_a_restart(database, writer, clock):
+    def wait(seconds, by):
+        clock.now += seconds
+        by.judge()
+        return mirror.take()["type"], told(database)
+
+    clock.now = EPOCH / 1e9
+    add(writer, spans(HANGING), "lease")
+    mirror = Mirror(database)
+    mirror.catch_up()
+    assert wait(119, writer) == ("heartbeat", ("", None, None))
+    with contextlib.closing(Writer(database, clock)) as restarted:
+        assert wait(2, restarted) == ("changes", ("stalled in pay", sid(4), "warning"))
+    assert wait(60, writer)[0] == "heartbeat"
+    writer.lapse(clock.now)
+    assert told(database)[0] == "lost in pay"
+    add(writer, spans(agent(turn(tool("pay")))))
+    assert told(database) == ("", None, None)
+
+
+def test_a_running_viewer_notices_a_stall(tmp_path):
+    with started(
+        tmp_path / "runs.db", env=os.environ | {"THOUGHTSPAN_STALL_SECONDS": "1"}
+    ) as viewer:
+        viewer.send([replace(each, start=time.time_ns()) for each in spans(HANGING)], "lease")
+        wait_until(lambda: viewer.runs()[0]["verdict"] == "stalled in pay")
+
+
+def test_a_long_live_run_is_judged_in_proportion_and_soon(database, writer, clock, monkeypatch):
+    looks, survey = [], verdicts.Survey
+    monkeypatch.setattr(verdicts, "Survey", lambda steps: looks.append(len(steps)) or survey(steps))
+    writer._db.execute("PRAGMA synchronous = OFF")
+    clock.now = EPOCH / 1e9
+    # With no agent's span, the run has ended after each step.
+    made = spans(*(step for n in [*range(300), 0, 0, 0] for step in (chat(), tool("t", n))))
+    for each in made:
+        add(writer, [each])
+    assert sum(looks) < 15 * len(made)
+    assert not told(database)[0].startswith("t ×3")
+    clock.now += 1
+    writer.judge()
+    assert told(database)[0].startswith("t ×3")
+
+
+@settings(max_examples=60)
+@given(ANY_ROOTS)
+def test_the_stored_verdict_is_that_of_the_whole_spans(database, writer, clock, roots):
+    writer._db.execute("PRAGMA synchronous = OFF")
+    writer.delete(TRACE)
+    for each in spans(*roots):
+        add(writer, [each])
+    clock.now += 1
+    writer.judge()
+    with database.reading() as db:
+        found = findings(build_runs(records.spans_of(db, TRACE))[0])
+    assert told(database)[:2] == (verdict(found), found[0].steps[0].id if found else None)
