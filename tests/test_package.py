@@ -35,7 +35,11 @@ def test_the_public_names_are_a_promise():
         }
     )
     assert dict(surface(testing)) == snapshot(
-        {"Capture": ["spans", "thoughts", "tree"], "capture": ["options"]}
+        {
+            "Capture": ["spans", "thoughts", "tree"],
+            "capture": ["options"],
+            "replay": ["steps", "real"],
+        }
     )
 
 

@@ -1,7 +1,7 @@
-"""Capture runs in a test, and assert on their tree."""
+"""Capture runs in a test and assert on their tree, or replay a recorded run."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, Unpack
 
 from opentelemetry.metrics import NoOpMeterProvider
@@ -12,12 +12,17 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON, ParentBased
 
 from thoughtspan._model import settings
 from thoughtspan._reading.outline import outline
+from thoughtspan._reading.runs import build_runs
 from thoughtspan._reading.sdk import from_sdk
 from thoughtspan._reading.thoughts import thoughts
+from thoughtspan._recording import failures
 from thoughtspan._recording.recorder import Recorder
+from thoughtspan._replay.player import Player, Stopped
+from thoughtspan._replay.report import differences
+from thoughtspan._replay.script import Script
 from thoughtspan._setup.instrumentor import activate
 
-__all__ = ["Capture", "capture"]
+__all__ = ["Capture", "capture", "replay"]
 _THOUGHT_KEYS = (
     "id",
     "parent_id",
@@ -70,3 +75,45 @@ def capture(**options: Unpack[settings.Options]) -> Iterator[Capture]:
         yield captured
     finally:
         activate(before)
+
+
+def replay(
+    steps: Iterable[Mapping[str, Any]], *, real: Collection[str] = ()
+) -> contextlib.AbstractContextManager[Capture]:
+    """Answer every LangChain model, tool and retriever from `steps`, in every thread.
+
+    On leaving, raises an `AssertionError` with a diff if the agent took another path. The tools
+    and retrievers named in `real` do run. `thoughtspan export --format pytest` writes the steps.
+    """
+    return _Replay(Script(steps, [real] if isinstance(real, str) else real))
+
+
+class _Replay(contextlib.AbstractContextManager[Capture]):
+    """A class, so that a failure's traceback has no frame of `contextlib` in it."""
+
+    def __init__(self, script: Script) -> None:
+        self._player = Player(script)
+
+    def __enter__(self) -> Capture:
+        from thoughtspan._frameworks.langchain.standins import standing_in
+
+        with contextlib.ExitStack() as stack:
+            # Whole and unredacted, to be compared with a record that was made by any rules.
+            whole = capture(redact_off=settings.DETECTORS, max_content_bytes=1024 * 1024)
+            self._captured = stack.enter_context(whole)
+            stack.enter_context(standing_in(self._player, self._player.script.real))
+            self._undo = stack.pop_all()
+        return self._captured
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        __tracebackhide__ = True
+        self._undo.close()
+        if isinstance(error, KeyboardInterrupt | SystemExit):
+            return False
+        stopped = error is not None and any(
+            isinstance(each, Stopped) for each in failures.lineage(error)
+        )
+        runs = build_runs(map(from_sdk, self._captured.spans))
+        if diff := differences(self._player, runs):
+            raise AssertionError(diff) from (None if stopped else error)
+        return stopped or (error is not None and self._player.script.ends_with(error))

@@ -62,6 +62,7 @@ def test_every_attribute_of_a_run(traces):
                 "thought.name": "helper",
                 "gen_ai.agent.name": "helper",
                 "gen_ai.input.messages": '[{"role":"user","parts":[{"type":"text","content":"Weather in Oslo?"}]}]',
+                "thought.request.key": "messages",
                 "thought.metadata": '{"user_id":"u-7","plan":"pro"}',
                 "gen_ai.output.messages": '[{"role":"assistant","parts":[{"type":"text","content":"Rain"}],"name":"helper","finish_reason":"stop"}]',
                 "thought.status": "completed",

@@ -117,7 +117,7 @@ def _transfer_script(lookups: int) -> list[Line]:
     ]
 
 
-def run(*, faults: bool) -> None:
+def build(*, faults: bool = True) -> Any:
     """With `faults`, the booking system fails once and the model repeats a lookup."""
     model = ScriptedModel(script=_supervisor_script())
 
@@ -163,6 +163,10 @@ def run(*, faults: bool) -> None:
         graph.add_edge(name, "supervisor")
     store = InMemoryStore()
     store.put(("travellers",), "me", {"prefers": "a quiet room", "lands": "19:10"})
-    graph.compile(name="trip_planner", store=store).invoke(
+    return graph.compile(name="trip_planner", store=store)
+
+
+def run(*, faults: bool) -> None:
+    build(faults=faults).invoke(
         {"messages": [HumanMessage(REQUEST)]}, {"configurable": {"thread_id": "lisbon-trip"}}
     )

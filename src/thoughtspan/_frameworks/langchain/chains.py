@@ -75,6 +75,8 @@ def start(
         _record_request(step, inputs)
         if step.wants_content and parent is None:
             step.described(_own(metadata))
+        if step.parent is None and step.recording and internals.caller_is_async():
+            step.awaited()
 
 
 def _start_step(
@@ -153,9 +155,9 @@ def _record_request(step: Step | None, inputs: Any) -> None:
         return
     # A streamed chain starts with this placeholder, and gives its input at the end.
     if not (type(inputs) is dict and len(inputs) == 1 and _is_blank(inputs.get("input"))):
-        request, rest = state.request(inputs)
+        request, key, rest = state.request(inputs)
         if request is not None:
-            step.asked(request)
+            step.asked(request, key)
         step.read(rest)
 
 

@@ -17,7 +17,7 @@ def _targets(goto: Any) -> list[str]:
     return [name for name in names if isinstance(name, str) and name != _END]
 
 
-def _graph_around(node: Node) -> Node | None:
+def graph_around(node: Node) -> Node | None:
     outer = node.parent
     while outer is not None and outer.graph is None:
         outer = outer.parent
@@ -37,7 +37,7 @@ def by_command(node: Node, output: Any) -> None:
             scope = scope.outer or scope
             while scope.closed and scope.outer is not None:
                 scope = scope.outer
-        elif (outer := _graph_around(node)) is not None:
+        elif (outer := graph_around(node)) is not None:
             # Going on to the model or to the tools is an agent's routine.
             routine = outer.is_agent
             targets = [
@@ -49,7 +49,7 @@ def by_command(node: Node, output: Any) -> None:
 
 def by_router(router: Node, output: Any) -> None:
     """A conditional edge of the user's node chose an agent."""
-    node, outer = router.parent, _graph_around(router)
+    node, outer = router.parent, graph_around(router)
     if node is None or node.step is None or outer is None:
         return
     if targets := [t for t in _targets(output) if internals.holds_agent(outer.graph, t)]:

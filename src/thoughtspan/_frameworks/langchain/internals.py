@@ -17,6 +17,7 @@ from thoughtspan._recording.guard import guarded
 DISPATCHERS = ("thoughtspan.", "langchain_core.callbacks.")
 _AGENT_FACTORIES = ("langchain.agents.factory", "langgraph.prebuilt.chat_agent_executor")
 _FRAMEWORKS = ("langchain.", "langchain_core.", "langgraph.", "langgraph_")
+_ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _EXECUTORS = ("langchain_classic.agents.agent", "langchain.agents.agent")
 
 
@@ -26,12 +27,21 @@ def _is(value: object, module: str, name: str) -> bool:
     return kind is not None and issubclass(type(value), kind)
 
 
-def caller() -> Mapping[str, Any]:
-    """The variables of the method that fired the current callback. Only ever read."""
-    frame: FrameType | None = sys._getframe(2)
+def _calling_frame() -> FrameType | None:
+    frame: FrameType | None = sys._getframe(3)
     while frame is not None and frame.f_globals.get("__name__", "").startswith(DISPATCHERS):
         frame = frame.f_back
-    return frame.f_locals if frame is not None else {}
+    return frame
+
+
+def caller() -> Mapping[str, Any]:
+    """The variables of the method that fired the current callback. Only ever read."""
+    return frame.f_locals if (frame := _calling_frame()) is not None else {}
+
+
+def caller_is_async() -> bool:
+    frame = _calling_frame()
+    return frame is not None and bool(frame.f_code.co_flags & _ASYNC)
 
 
 def left_unread() -> bool:

@@ -81,7 +81,7 @@ def start(
     if step.wants_content:
         step.prompted(prompt, messages.DIALECT)
         if tools:
-            step.offered(lambda: _tool_names(tools))
+            step.offered(lambda: tool_names(tools))
 
 
 def _real(value: Any) -> float | None:
@@ -106,7 +106,7 @@ def _host_and_port(address: str) -> Mapping[str, Any]:
     return {names.SERVER_ADDRESS: url.hostname, names.SERVER_PORT: port}
 
 
-def _tool_names(tools: Any) -> list[str]:
+def tool_names(tools: Any) -> list[str]:
     specs = (tool.get("function", tool) for tool in tools if isinstance(tool, dict))
     return [spec["name"] for spec in specs if isinstance(spec.get("name"), str)]
 
@@ -132,7 +132,7 @@ def end(node: Node, step: ModelStep, result: LLMResult) -> None:
     for call in reply.invalid_tool_calls if reply else ():
         name, arguments = call["name"] or "", call["args"]
         broken = ToolStep(step.recorder, node.outer_context, name, arguments, call_id=call["id"])
-        broken.invented = name not in _tool_names(node.details.tools)
+        broken.invented = name not in tool_names(node.details.tools)
         broken.fail(None, "invalid_tool_call", "The model's arguments are not a valid JSON object.")
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
 
 from thoughtspan._frameworks.langchain import internals, messages
+from thoughtspan._model import names
 from thoughtspan._recording.messages import Message, text_message
 from thoughtspan._recording.views import view
 
@@ -39,20 +40,21 @@ def _message(value: Any) -> BaseMessage | None:
         return None
 
 
-def request(inputs: Any) -> tuple[Message | None, Any]:
-    """What was asked, and the rest of the input."""
+def request(inputs: Any) -> tuple[Message | None, str | None, Any]:
+    """What was asked, the key that held it, and the rest of the input."""
     if internals.is_command(inputs):
-        return None, {"resume": inputs.resume}
+        return None, None, {"resume": inputs.resume}
     for each in reversed(history(inputs)):
         message = each if isinstance(each, str) else _message(each)
         if message is not None and (converted := messages.convert(message))["role"] == "user":
-            return converted, _rest(inputs)
+            is_bare = isinstance(inputs, list | BaseMessage)
+            return converted, names.REQUEST_IS_LIST if is_bare else "messages", _rest(inputs)
     return _text_field(inputs, "user", _REQUEST_KEYS)
 
 
 def answer(outputs: Any) -> tuple[Message | None, Any]:
     """What was answered, and the rest of the output."""
-    found, rest = _text_field(outputs, "assistant", _ANSWER_KEYS)
+    found, _, rest = _text_field(outputs, "assistant", _ANSWER_KEYS)
     last = next(map(_message, history(outputs)[-1:]), None)
     if found is not None or last is None or messages.role(last) == "user":
         return found, rest
@@ -64,15 +66,17 @@ def answer(outputs: Any) -> tuple[Message | None, Any]:
     return converted, rest
 
 
-def _text_field(state: Any, role: str, keys: tuple[str, ...]) -> tuple[Message | None, Any]:
+def _text_field(
+    state: Any, role: str, keys: tuple[str, ...]
+) -> tuple[Message | None, str | None, Any]:
     if isinstance(state, str):
-        return text_message(role, state), None
+        return text_message(role, state), None, None
     if not (fields := _fields(state)):
-        return None, state
+        return None, None, state
     for key in keys:
         if isinstance(fields.get(key), str):
-            return text_message(role, fields[key]), _rest(state, key)
-    return None, _rest(state)
+            return text_message(role, fields[key]), key, _rest(state, key)
+    return None, None, _rest(state)
 
 
 def _rest(state: Any, *without: str) -> dict[Any, Any] | None:
@@ -83,6 +87,11 @@ def _rest(state: Any, *without: str) -> dict[Any, Any] | None:
         if key not in (*without, *_BOOKKEEPING, "messages")
         and not (isinstance(value, list) and value and isinstance(value[-1], BaseMessage))
     } or None
+
+
+def updated(command: Any) -> dict[Any, Any] | None:
+    """What a tool's command writes to the state, besides messages."""
+    return _rest(command.update)
 
 
 def tool_results(output: Any) -> list[ToolMessage]:

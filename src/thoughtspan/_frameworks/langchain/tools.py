@@ -76,6 +76,8 @@ def _record_result(node: Node, step: ToolStep, output: Any, reply: ToolMessage |
         step.wrote(messages.result(reply))
     elif not internals.is_command(output):
         step.wrote(output)
+    if reply is not output and step.wants_content and internals.is_command(output):
+        step.updated(state.updated(output))
 
 
 def record_refusals(node: Node, output: Any) -> None:

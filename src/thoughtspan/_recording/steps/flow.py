@@ -63,12 +63,18 @@ class FlowStep(Step):
             turn.end(status, at)
 
     @guarded
-    def asked(self, message: Message) -> None:
+    def asked(self, message: Message, key: str | None = None) -> None:
+        """`key` is where the input held the message."""
         if self.wants_content:
             render = self.run.render
             (encoded,) = messages.encode(render, [message], render.cap)
             self.span.set_attribute(names.INPUT_MESSAGES, f"[{encoded}]")
             self.summary = render.line(messages.joined(message))
+            if key and self.parent is None:
+                self.span.set_attribute(names.REQUEST_KEY, key)
+
+    def awaited(self) -> None:
+        self.span.set_attribute(names.REQUEST_ASYNC, True)
 
     @guarded
     def answered(self, message: Message) -> None:

@@ -72,6 +72,10 @@ class ToolStep(Step):
             if self.summary is None:
                 self.summary = render.line(value) if is_text and result.startswith('"') else result
 
+    def updated(self, fields: Any) -> None:
+        """What it wrote to its graph's state."""
+        super().wrote(fields)
+
     def shown_as(self, value: Any) -> None:
         """What a prompt would quote of this call's result."""
         if type(value) is str:

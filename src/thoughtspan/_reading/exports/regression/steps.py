@@ -1,0 +1,164 @@
+"""A run as the steps that `thoughtspan.testing.replay` takes; see docs/regression.md."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from thoughtspan._model import names
+from thoughtspan._model.run import Run, Step
+from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
+from thoughtspan._reading import content
+
+Entry = dict[str, Any]
+
+UNFINISHED = "unfinished"
+INSIDE = " > "
+MAX_DEPTH = 100
+_ENDS = ("__start__", "__end__")
+_CALLS = (Operation.CHAT, Operation.TEXT_COMPLETION, Operation.TOOL, Operation.RETRIEVAL)
+# No tool ran for these: they follow from the model's reply alone.
+_MISTAKES = ("unknown_tool", "invalid_tool_call")
+_USUAL_FINISHES = (None, "stop", "tool_call", "tool_calls")
+
+
+def within(place: str, operation: str, name: str | None) -> str:
+    """The place of what happens inside a step that is itself at `place`."""
+    label = name or operation.removeprefix("invoke_")
+    label += "()" if operation in _CALLS else ""
+    return place + INSIDE + label if place else label
+
+
+def steps_of(run: Run) -> Iterator[tuple[Step, Entry]]:
+    """In the order of an outline, without the end."""
+    places: dict[Step | None, str | None] = {}
+    in_model: set[Step | None] = set()
+    asked = _asked_for(run)
+    for depth, step in run.walk():
+        if depth > MAX_DEPTH:
+            raise ValueError(f"its steps are nested more than {MAX_DEPTH} deep")
+        # Another tool's steps have other names than ours, and a lost step's name is not known.
+        here = "" if step.count(names.INDEX) == 0 else places.get(step.parent)
+        places[step] = here
+        if here is not None and step.type is not ThoughtType.TURN:
+            places[step] = within(here, step.operation, step.text(names.NAME))
+        if step.parent in in_model:
+            in_model.add(step)
+            continue
+        entry: Entry = {} if here is None else {"in": here}
+        if content.is_model_call(step):
+            in_model.add(step)
+            yield step, entry | _model(step, asked.get(step, [])) | _outcome(step)
+        elif step.operation == Operation.TOOL and step.text(names.ERROR_TYPE) not in _MISTAKES:
+            yield step, entry | _tool(step) | _outcome(step)
+        elif step.operation == Operation.RETRIEVAL:
+            yield step, entry | _retrieval(step) | _outcome(step)
+        elif step.operation == Operation.WORKFLOW and entry and (taken := route(step)):
+            yield step, {"in": places[step], "route": taken}
+
+
+def end_of(run: Run) -> Entry:
+    if run.status not in (Status.COMPLETED, Status.FAILED, Status.WAITING):
+        return {"end": UNFINISHED}
+    failed = [root for root in run.roots if root.status is Status.FAILED]
+    kind = failed[-1].text(names.ERROR_TYPE) if failed else ""
+    return {"end": str(run.status)} | ({"error": kind} if kind else {})
+
+
+def rounds(step: Step) -> list[list[str]]:
+    """The nodes of a graph that ran together, in order. Ends with an empty round if it is cut."""
+    path = content.load(step.attributes.get(names.GRAPH_PATH))
+    if not isinstance(path, list) or not all(isinstance(each, list) for each in path):
+        return []
+    return [list(map(str, each)) for each in path if not any(node in _ENDS for node in each)]
+
+
+def route(step: Step) -> list[str]:
+    taken = [" + ".join(each) for each in rounds(step)]
+    return taken if all(taken) else []
+
+
+def _asked_for(run: Run) -> dict[Step, list[Step]]:
+    """The tool calls that each model call led to."""
+    asked: dict[Step, list[Step]] = {}
+    for step in run.steps:
+        if step.operation == Operation.TOOL:
+            for cause in step.causes:
+                asked.setdefault(cause, []).append(step)
+    return asked
+
+
+def _outcome(step: Step) -> Entry:
+    if step.status is Status.FAILED:
+        kind, message, _ = content.exception(step)
+        return {"error": kind or "Exception", "message": message}
+    if step.status is Status.COMPLETED:
+        return {}
+    return {"status": "waiting" if step.status is Status.WAITING else UNFINISHED}
+
+
+def _value(step: Step, key: str, attribute: str) -> Entry:
+    known = attribute in step.attributes
+    return {key: content.load(step.attributes[attribute])} if known else {}
+
+
+def _model(step: Step, led_to: list[Step]) -> Entry:
+    entry: Entry = {"model": step.text(names.REQUEST_MODEL) or step.text(names.NAME)}
+    replies = content.objects(content.load(step.attributes.get(names.OUTPUT_MESSAGES)))
+    parts = content.objects(replies[0].get("parts")) if replies else []
+    text, thought = (
+        "".join(content.plain(part.get("content")) for part in parts if part.get("type") == kind)
+        for kind in ("text", "reasoning")
+    )
+    # The recorder splits a ReAct reply in two.
+    if thought and text.lstrip().startswith(("Action", "Final Answer")):
+        text = f"Thought: {thought}\n{text}"
+    calls = [_call(part) for part in parts if part.get("type") == "tool_call"]
+    if not replies:  # Content was off. A retry has the id of the call that it repeats.
+        once = {each.text(names.TOOL_CALL_ID) or each.id: each for each in led_to}
+        calls = [{"tool": each.text(names.TOOL_NAME)} for each in once.values()]
+    invented = {
+        each.text(names.TOOL_NAME) for each in led_to if each.text(names.ERROR_TYPE) in _MISTAKES
+    }
+    if text:
+        entry["reply"] = text
+    if calls:
+        entry["calls"] = [c | {"invented": True} if c["tool"] in invented else c for c in calls]
+    if replies and (finish := replies[0].get("finish_reason")) not in _USUAL_FINISHES:
+        entry["finish"] = content.plain(finish)
+    return entry
+
+
+def _call(part: dict[str, Any]) -> Entry:
+    arguments = content.load(part.get("arguments"))
+    if not isinstance(arguments, dict):
+        arguments = content.plain(part.get("arguments")) or {}
+    return {"tool": content.plain(part.get("name")), "args": arguments}
+
+
+def _tool(step: Step) -> Entry:
+    entry: Entry = {"tool": step.text(names.TOOL_NAME) or step.text(names.NAME)}
+    entry |= _value(step, "args", names.TOOL_ARGUMENTS) | _value(step, "result", names.TOOL_RESULT)
+    if isinstance(result := entry.get("result"), list):
+        entry["result"] = list(map(_block, result))
+    if step.text(names.TRANSFER_MODE) == "pass_control":
+        entry["goto"] = step.text(names.TRANSFER_TARGET).split(", ")
+    if isinstance(update := content.load(step.attributes.get(names.OUTPUT)), dict):
+        entry["update"] = update
+    return entry
+
+
+def _block(item: Any) -> Any:
+    """A text part of the conventions, as LangChain spells it."""
+    match item:
+        case {"type": "text", "content": str(text), **rest} if not rest:
+            return {"type": "text", "text": text}
+    return item
+
+
+def _retrieval(step: Step) -> Entry:
+    entry: Entry = {"retriever": step.text(names.DATA_SOURCE) or step.text(names.NAME)}
+    if names.RETRIEVAL_QUERY in step.attributes:
+        entry["query"] = step.text(names.RETRIEVAL_QUERY)
+    found = content.objects(content.load(step.attributes.get(names.RETRIEVAL_DOCUMENTS)))
+    if not found and step.count(names.DOCUMENT_COUNT):  # A route may turn on there being any.
+        found = [{"content": ""}]
+    return entry | ({"documents": found} if step.status is Status.COMPLETED else {})

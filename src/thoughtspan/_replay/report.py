@@ -1,0 +1,127 @@
+"""How the path that an agent took in a replay differs from the recorded one."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from thoughtspan._model.run import Run
+from thoughtspan._reading.exports.regression.steps import Entry, end_of, steps_of
+from thoughtspan._replay.matching import agrees
+from thoughtspan._replay.player import Played, Player
+from thoughtspan._replay.script import is_same_call, kind_of, same
+
+_CONTEXT = 2
+_MAX_MISSING = 8
+_VALUE_CHARACTERS = 80
+
+
+def differences(player: Player, runs: Sequence[Run]) -> str:
+    """A diff; empty if the path is the same."""
+    script = player.script
+    changed: dict[int, tuple[str, str]] = {}
+    extra: dict[int, list[str]] = defaultdict(list)  # By the recorded step that they came after.
+    last = -1
+    for step, now in (each for run in runs for each in steps_of(run)):
+        played = player.played.get(step.id)
+        # Some steps ask for no answer: routes, refused calls and tools that really run.
+        number = played.number if played else script.take(now)
+        if number is not None:
+            last = number
+            if change := _change(script.entries[number], now, played):
+                changed[number] = change
+        elif script.is_unfinished:
+            continue
+        elif "route" not in now or any(is_same_call(each, now) for each in script.entries):
+            extra[last].append(_line(now))
+    extra[last] += map(_line, player.unseen)
+    lines = [f"+ {line}" for line in extra[-1]]
+    for number, entry in enumerate(script.entries):
+        if number in changed:
+            lines += [f"- {changed[number][0]}", f"+ {changed[number][1]}"]
+        else:
+            lines.append(f"{'-' if number in script.unused else ' '} {_line(entry)}")
+        lines += [f"+ {line}" for line in extra[number]]
+    lines += _end(player, runs)
+    if all(line.startswith(" ") for line in lines):
+        return ""
+    shown = "\n".join(_shortened(lines))
+    stop = "\n\nIt was stopped at a call that has no recorded answer." * player.stopped
+    return f"The agent left the recorded path (- recorded, + now):\n\n{shown}{stop}"
+
+
+def _change(entry: Entry, now: Entry, played: Played | None) -> tuple[str, str] | None:
+    offered = played.question.offered if played else ()
+    asked = [call["tool"] for call in entry.get("calls", ()) if not call.get("invented")]
+    gone = [name for name in asked if not any(agrees(name, each) for each in offered)]
+    if offered and gone:
+        return _line(entry), (
+            f"{_place(now)}model has no tool {', '.join(dict.fromkeys(gone))}; "
+            f"it has {', '.join(offered)}"
+        )
+    # How a cancelled call ends is a matter of timing.
+    failures = [each.get("error") for each in (entry, now) if "status" not in each]
+    if len(set(failures)) > 1 or not same(entry, now, played.question.injected if played else ()):
+        if _line(entry) == _line(now):
+            return _line(entry, whole=True), _line(now, whole=True)
+        return _line(entry), _line(now)
+    return None
+
+
+def _end(player: Player, runs: Sequence[Run]) -> list[str]:
+    recorded = player.script.end
+    if recorded is None or player.script.is_unfinished:
+        return []
+    ends = [end_of(run) for run in runs]
+    now = next((end for end in ends if end["end"] == "failed"), ends[-1] if ends else None)
+    if now is not None and all(agrees(value, now.get(key)) for key, value in recorded.items()):
+        return [f"  {_line(recorded)}"]
+    return [f"- {_line(recorded)}", f"+ {_line(now) if now else 'nothing ran'}"]
+
+
+def _place(entry: Entry) -> str:
+    return f"{entry['in']}: " if entry.get("in") else ""
+
+
+def _line(entry: Entry, *, whole: bool = False) -> str:
+    def value(item: Any) -> str:
+        text = json.dumps(item, ensure_ascii=False, default=repr)
+        return text if whole or len(text) <= _VALUE_CHARACTERS else f"{text[:_VALUE_CHARACTERS]}…"
+
+    kind = kind_of(entry)
+    if kind == "model":
+        asked = ", ".join(call["tool"] for call in entry.get("calls", ()))
+        line = f"model asks for {asked}" if asked else "model call"
+    elif kind == "route":
+        line = f"route {' → '.join(entry['route'])}"
+    elif kind == "end":
+        line = f"the run ends as {entry['end']}"
+    elif isinstance(given := entry.get("args", entry.get("query", ...)), dict):
+        pairs = (f"{key}={value(item)}" for key, item in given.items())
+        line = f"{kind} {entry[kind]}({', '.join(pairs)})"
+    else:
+        line = f"{kind} {entry[kind]}({'…' if given is ... else value(given)})"
+    if "error" in entry:
+        line += f", with {entry['error']}"
+        line += f" {value(entry['message'])}" if entry.get("message") else ""
+    return _place(entry) + line
+
+
+def _shortened(lines: list[str]) -> Iterator[str]:
+    """Leaves out what is far from a difference, and most of a long stretch that was not reached."""
+    left_out = missing = 0
+    for number, line in enumerate(lines):
+        near = lines[max(number - _CONTEXT, 0) : number + _CONTEXT + 1]
+        missing = missing + 1 if line.startswith("-") else 0
+        is_replaced = any(each.startswith("+") for each in lines[number + 1 : number + 2])
+        if all(each.startswith(" ") for each in near) or (
+            missing > _MAX_MISSING and not is_replaced
+        ):
+            left_out += 1
+            continue
+        if left_out:
+            yield f"  … {left_out} more"
+        left_out = 0
+        yield "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+    if left_out:
+        yield f"  … {left_out} more"

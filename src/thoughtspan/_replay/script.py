@@ -1,0 +1,135 @@
+"""The recorded steps of a replay, and which of them a present step is."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from thoughtspan._model.vocabulary import Operation
+from thoughtspan._reading.exports.regression.steps import INSIDE, UNFINISHED, Entry, within
+from thoughtspan._recording import failures
+from thoughtspan._replay.matching import agrees, has_gap
+
+_LIST = (list, tuple)
+_CALL = {"in": str, "error": str, "message": str, "status": str}
+# By the key that tells a step's kind: the keys that it may have, and their types.
+_SHAPES: dict[str, dict[str, Any]] = {
+    "model": {"model": str, "when": _LIST, "reply": str, "calls": _LIST, "finish": str, **_CALL},
+    "tool": {"tool": str, "args": object, "result": object, "goto": _LIST, "update": dict, **_CALL},
+    "retriever": {"retriever": str, "query": str, "documents": _LIST, **_CALL},
+    "route": {"route": _LIST, "in": str},
+    "end": {"end": str, "error": str},
+}
+_ASKED = {"tool": str, "args": (dict, str), "invented": bool}
+_CHOICES = {
+    "status": ("waiting", UNFINISHED),
+    "end": ("completed", "failed", "waiting", UNFINISHED),
+}
+COMPARED = ("args", "query", "route")
+
+
+def kind_of(entry: Mapping[str, Any]) -> str:
+    return next((kind for kind in _SHAPES if kind in entry), "")
+
+
+def _check(entry: Any, shape: Mapping[str, Any], where: str) -> None:
+    for key, value in entry.items():
+        if key not in shape:
+            raise ValueError(f"{where} has the key {key!r}; it can have {', '.join(shape)}")
+        if not isinstance(value, shape[key]):
+            raise ValueError(f"{where} cannot have a {type(value).__name__} as its {key!r}")
+        if key in _CHOICES and value not in _CHOICES[key]:
+            raise ValueError(f"{where} needs one of {', '.join(_CHOICES[key])} as its {key!r}")
+
+
+def _checked(number: int, entry: Any) -> Entry:
+    where = f"steps[{number}]"
+    if not isinstance(entry, Mapping) or not kind_of(entry):
+        raise ValueError(f"{where} must be a dict with one of the keys {', '.join(_SHAPES)}")
+    _check(entry, _SHAPES[kind_of(entry)], where)
+    for call in entry.get("calls", ()):
+        if not isinstance(call, Mapping) or "tool" not in call:
+            raise ValueError(f"each call of {where} must be a dict with the key 'tool'")
+        _check(call, _ASKED, f"a call of {where}")
+    return dict(entry)
+
+
+def _fresh(value: Any) -> Any:
+    """The agent may change what it is given, and the steps must serve again."""
+    if type(value) is dict:
+        return {key: _fresh(item) for key, item in value.items()}
+    return list(map(_fresh, value)) if type(value) is list else value
+
+
+class Script:
+    def __init__(self, steps: Iterable[Mapping[str, Any]], real: Collection[str]) -> None:
+        entries = [_checked(number, entry) for number, entry in enumerate(steps)]
+        self.end = next((entry for entry in reversed(entries) if "end" in entry), None)
+        running = {within("", Operation.TOOL, name) for name in real}
+        self.entries = [
+            entry
+            for entry in entries
+            if "end" not in entry
+            and all(
+                part in running or not part.endswith("()")
+                for part in entry.get("in", "").split(INSIDE)
+            )
+        ]
+        self.real = frozenset(real)
+        self.unused = dict(enumerate(self.entries))
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.end is not None and self.end["end"] == UNFINISHED
+
+    def ends_with(self, error: BaseException) -> bool:
+        """Whether this is how the recorded run failed."""
+        if self.end is None or self.end["end"] != "failed":
+            return False
+        return "error" not in self.end or self.end["error"] == failures.type_name(error)
+
+    def answer(self, number: int) -> Entry:
+        return dict(_fresh(self.entries[number]))
+
+    def take(
+        self, now: Entry, prompt: Sequence[str] = (), ignored: Collection[str] = ()
+    ) -> int | None:
+        """Uses up the first step that is the same, or else the first that is the same call."""
+        lines = {line.strip() for text in prompt for line in text.splitlines()}
+        best, best_rank = None, 0
+        for number, entry in self.unused.items():
+            if is_same_call(entry, now):
+                rank = _cued(entry, lines) if "model" in now else 1 + 2 * same(entry, now, ignored)
+                if rank > best_rank:
+                    best, best_rank = number, rank
+                if rank == 3:
+                    break
+        if best is not None:
+            del self.unused[best]
+        return best
+
+
+def is_same_call(entry: Entry, now: Entry) -> bool:
+    kind = kind_of(now)
+    if kind not in entry or ("in" in entry and not agrees(entry["in"], now.get("in", ""))):
+        return False
+    return kind in ("model", "route") or agrees(entry[kind], now[kind])
+
+
+def same(entry: Entry, now: Entry, ignored: Collection[str] = ()) -> bool:
+    """Whether the arguments, query or route agree, as far as they were recorded."""
+
+    def compared(value: Any) -> Any:
+        is_dict = isinstance(value, dict)
+        return {k: v for k, v in value.items() if k not in ignored} if is_dict else value
+
+    return all(agrees(compared(entry[k]), compared(now.get(k))) for k in COMPARED if k in entry)
+
+
+def _cued(entry: Entry, lines: set[str]) -> int:
+    """A reply that waits for other lines is the last choice: the prompt may have been reworded."""
+    if not entry.get("when"):
+        return 2
+    found = (
+        cue in lines or (has_gap(cue) and any(agrees(cue, line) for line in lines))
+        for cue in entry["when"]
+    )
+    return 3 if all(found) else 1
