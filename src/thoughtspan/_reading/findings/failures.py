@@ -41,7 +41,7 @@ def failures(run: Survey) -> Iterator[Finding]:
     for step in sorted(failed, key=lambda step: step.order):
         if step.is_error_origin and step not in ended:
             # An attempt that only led to the same failure again is no recovery.
-            if step in survived and (_sort(step) not in causes or _retry(run, step)):
+            if step in survived and (_sort(step) not in causes or run.succeeded_later(step)):
                 recovered.append(step)
             else:
                 causes.get(_sort(step), beside).append(step)
@@ -118,10 +118,10 @@ def _decisions(run: Survey, origin: Step) -> list[Step]:
         handoffs.update(link.span_id for link in step.links)
         pending += (s for s in run.children(step.parent) if 0 < s.span.end <= step.span.start)
         step = step.parent
-    if origin in run.tools and (asker := run.turn_of[origin].model):
+    if origin in run.tools and (asker := run.turn_of[origin].asker):
         found.add(asker)
     for step in pending:
-        if _is_handoff(step) or (step in run.models and run.turn_of[step].calls):
+        if _is_handoff(step) or (step in run.models and run.turn_of[step].asker):
             found.add(step)
         elif is_agent(step):
             found.update(_handed_on(run, step, handoffs))
@@ -148,15 +148,9 @@ def _decided(run: Survey, step: Step) -> str:
     return f"chose {words.listed(sorted(map(words.name_of, run.turn_of[step].calls)))}"
 
 
-def _retry(run: Survey, step: Step) -> Step | None:
-    """The last step of its name, if that succeeded after it."""
-    last = run.last_success.get(step.name)
-    return last if last and last.span.start >= end_of(step) else None
-
-
 def _recovered(run: Survey, group: list[Step]) -> Finding:
     first = group[0]
-    outcome = "A later attempt succeeded." if _retry(run, group[-1]) else "The run went on."
+    outcome = "A later attempt succeeded." if run.succeeded_later(group[-1]) else "The run went on."
     name = words.cut(words.name_of(first))
     return Finding(
         Kind.RECOVERED_ERROR,

@@ -5,13 +5,14 @@ from typing import Any
 
 from thoughtspan._model import names
 from thoughtspan._model.run import Step
-from thoughtspan._model.vocabulary import Operation, Status
+from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._reading import content
 from thoughtspan._reading.findings.values import comparable
 
 LIVE_TIME = "thought.live.time"
 _AT_LIMIT = ("length", "max_tokens", "max_output_tokens")
 _MESSAGE = 2048
+_CALLS = '"tool_call"'
 _AS_THEY_ARE = (
     names.NAME,
     names.FINGERPRINT,
@@ -52,6 +53,13 @@ def was_cut(step: Step) -> bool:
     return any(isinstance(each, str) and each.lower() in _AT_LIMIT for each in reasons)
 
 
+def may_have_asked(model: Step, call: Step) -> bool:
+    """Code may call a tool too, after a reply that asked for none."""
+    if names.INDEX in call.attributes:
+        return model.type is ThoughtType.TOOL_SELECTION or bool(call.links)
+    return _CALLS in (model.text(names.OUTPUT_MESSAGES) or _CALLS)
+
+
 def error(step: Step) -> tuple[str, str]:
     """The type and the message."""
     kind, message, _ = content.exception(step)
@@ -75,8 +83,11 @@ def essence(step: Step) -> tuple[dict[str, Any], str]:
     elif operation == Operation.RETRIEVAL:
         if found_nothing(step):
             kept[names.DOCUMENT_COUNT] = 0
-    elif content.is_model_call(step) and was_cut(step):
-        kept[names.FINISH_REASONS] = _AT_LIMIT[0]
+    elif content.is_model_call(step):
+        if was_cut(step):
+            kept[names.FINISH_REASONS] = _AT_LIMIT[0]
+        if _CALLS not in (step.text(names.OUTPUT_MESSAGES) or _CALLS):
+            kept[names.OUTPUT_MESSAGES] = "[]"
     if step.status is Status.FAILED:
         kept[names.ERROR_TYPE], message = error(step)
     return kept, message

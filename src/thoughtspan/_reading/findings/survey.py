@@ -12,7 +12,7 @@ from thoughtspan._model import names
 from thoughtspan._model.run import Step
 from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._reading import content
-from thoughtspan._reading.findings import words
+from thoughtspan._reading.findings import signs, words
 from thoughtspan._reading.findings.finding import Spent
 
 _UNKNOWN = Spent()
@@ -24,6 +24,11 @@ class Turn:
 
     model: Step | None
     calls: list[Step] = field(default_factory=list)
+
+    @property
+    def asker(self) -> Step | None:
+        asked = self.model and self.calls and signs.may_have_asked(self.model, self.calls[0])
+        return self.model if asked else None
 
 
 class Survey:
@@ -101,7 +106,7 @@ class Survey:
         """These steps, and the model calls that asked for nothing else."""
         chosen = set(calls)
         turns = dict.fromkeys(self.turn_of[step] for step in calls if step in self.tools)
-        return [*calls, *(t.model for t in turns if t.model and chosen.issuperset(t.calls))]
+        return [*calls, *(t.asker for t in turns if t.asker and chosen.issuperset(t.calls))]
 
     def spent(self, steps: Collection[Step]) -> Spent:
         """Time that steps share counts once, as do the tokens of one inside another."""
@@ -120,9 +125,13 @@ class Survey:
         """Of the run's time, in percent."""
         return round(100 * (time or 0) / self.duration) if self.duration else 0
 
+    def succeeded_later(self, step: Step) -> bool:
+        """Whether a step of its name did."""
+        last = self._last_success.get(step.name)
+        return last is not None and last.span.start >= end_of(step)
+
     @cached_property
-    def last_success(self) -> dict[str, Step]:
-        """By span name."""
+    def _last_success(self) -> dict[str, Step]:
         return {step.name: step for step in self.steps if self.status[step] is Status.COMPLETED}
 
     @cached_property

@@ -52,6 +52,7 @@ def _critical_path(run: Survey) -> Counter[Step]:
             if start < end:
                 pending.append((child, start, end))
                 own, until = own - (end - start), start
-        if step and not (children and step.type in _FRAMES):
+        # An agent with nothing inside is remote, unless it is a root: then its steps are missing.
+        if step and not (step.type in _FRAMES and (children or not step.parent)):
             held[run.echoes.get(step, step)] += own
     return held

@@ -77,13 +77,12 @@ def waiting(run: Survey) -> Iterator[Finding]:
         return
     roots = run.children(None)
     resumed = {link.span_id for root in roots if root.is_outermost for link in root.links}
-    # A pause is over once its run is resumed, or has gone on to an end.
     over: set[Step | None] = set()
     for step in run.outline:
-        has_ended = isinstance(status := run.status[step], Status) and status is not Status.WAITING
-        if step.parent in over or step.id in resumed or (has_ended and not step.parent):
+        if step.parent in over or step.id in resumed:
             over.add(step)
-    for group in grouped(step for step in paused if step not in over):
+    # Other tools link no resumption, but the step runs again in it.
+    for group in grouped(s for s in paused if s not in over and not run.succeeded_later(s)):
         name = words.cut(words.name_of(group[0]))
         yield Finding(
             Kind.WAITING,

@@ -1,0 +1,38 @@
+"""Traces that other tools recorded, which have no fingerprints, turns or links."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import shared
+from tests.viewer import stored
+from thoughtspan._cli.sources import recording_of, runs_of
+from thoughtspan._reading.findings import findings, verdict
+from thoughtspan._viewer.store import records
+
+PEERS = Path(__file__).parents[1] / "reading/peers"
+
+
+@pytest.mark.parametrize("peer", ["official", "openinference", "openllmetry"])
+def test_a_loop_a_failure_and_a_pause(peer, database, writer):
+    traces, runs = recording_of(str(PEERS / f"{peer}.pb.gz"), None)
+    [loop], [cause], [pause] = found = [findings(run) for run in runs]
+    assert (loop.kind, loop.name, loop.spent.input_tokens) == ("loop", "weather", 20)
+    # A node called this tool, so no choice of the model led there.
+    assert cause.message == "The run failed in broken (ConnectionError: 503 from upstream)."
+    assert pause.brief == "paused at pay_agent"
+    writer.add(records.split(traces)[0])
+    assert [run["verdict"] for run in stored.runs(database)][::-1] == list(map(verdict, found))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "jaeger-download-helm-agent.json",
+        "openinference-langchain-rag.otlp.json",
+        "tempo-export-agent.json",
+    ],
+)
+def test_healthy_recordings_have_no_finding(name):
+    [run] = runs_of(str(shared(f"data/traces/{name}")), None)
+    assert not findings(run)
