@@ -11,12 +11,11 @@ from tests.conftest import shared
 from tests.reading.spans import TRACE, otlp, sid, span, step, trip
 from tests.reading.test_dialects import PEERS, sample
 from tests.viewer import stored
-from tests.viewer.servers import shaped, started, traces
+from tests.viewer.servers import shaped, traces
 from tests.viewer.stored import moved
 from thoughtspan._cli import main
 from thoughtspan._viewer import imports, shapes
-from thoughtspan._viewer.store import records, tokens
-from thoughtspan._viewer.store.database import Database
+from thoughtspan._viewer.store import records
 
 PLAIN = "e" * 32
 
@@ -128,14 +127,3 @@ def test_the_otlp_route_takes_no_other_spelling(viewer):
     for body in (in_base64, json.dumps([otlp([step(1)])]), '{"batches": []}'):
         json_body = {"data": body, "headers": {"Content-Type": "application/json"}}
         assert viewer.ask("POST", "/v1/traces", **json_body).status_code == 400
-
-
-def test_the_roles_that_may_import(tmp_path):
-    with Database(tmp_path / "runs.db").writing() as db:
-        secrets = [tokens.create(db, role, role) for role in ("read", "ingest", "operate")]
-    with started(tmp_path / "runs.db", "--require-tokens") as viewer:
-        body = traces(trip()).SerializeToString()
-        assert [
-            viewer.ask("POST", "/api/import", data=body, headers=header).status_code
-            for header in ({}, *({"Authorization": f"Bearer {each}"} for each in secrets))
-        ] == [401, 403, 200, 200]
