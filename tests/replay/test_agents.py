@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import operator
 import time
+from pathlib import Path
 from typing import Annotated, TypedDict
 
 import pytest
@@ -19,11 +20,13 @@ from pydantic import BaseModel
 
 from tests.frameworks.test_executor import ANSWER, ASKED, LOOK, both_styles
 from tests.frameworks.test_openai import model as chat_openai
+from tests.reading import peers
 from tests.replay.helpers import changes, diff, loaded, never, passes, recorded
 from tests.scenarios.graphs import agent, graph
 from tests.scenarios.mock_openai import mock_openai
 from tests.scenarios.models import Model, TextModel, calls
 from tests.scenarios.parts import QUESTION, broken, clock, weather
+from thoughtspan._cli.sources import runs_of
 from thoughtspan._reading.exports.regression import caveats
 from thoughtspan._reading.runs import build_runs
 from thoughtspan.testing import replay
@@ -210,17 +213,31 @@ def test_a_handoff_tool(either_way):
 
 @pytest.mark.modern
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("chosen", [["a"], ["a", "b"]])
-def test_langgraph_supervisor(chosen):
+def test_langgraph_supervisor():
     from langgraph_supervisor import create_supervisor
 
     def build(boss, worker):
         team = [agent(worker, [weather], name=name) for name in "ab"]
         return create_supervisor(team, model=boss).compile()
 
-    passing = calls(*(f"transfer_to_{name}" for name in chosen))
-    boss = Model(lambda prompt: "Done" if len(prompt) > 1 else passing, model="boss")
+    boss = Model(calls("transfer_to_b"), "Done", model="boss")
     run = recorded(lambda: build(boss, Model(calls("weather"), "Rain")).invoke(QUESTION))
+    passes(run, build(OFFLINE, OFFLINE))
+
+
+@pytest.mark.modern
+def test_two_handoffs_in_one_reply():
+    from langgraph_supervisor import create_handoff_tool
+
+    def build(boss, worker):
+        passing = [create_handoff_tool(agent_name=name) for name in "ab"]
+        desk = graph("desk", think=speak(boss), tools=ToolNode(passing))
+        builder = StateGraph(MessagesState).add_node("desk", desk).add_edge(START, "desk")
+        return builder.add_node("a", speak(worker)).add_node("b", speak(worker)).compile()
+
+    boss = Model(calls("transfer_to_a", "transfer_to_b"), model="boss")
+    run = recorded(lambda: build(boss, Model("Hi")).invoke(QUESTION))
+    assert loaded(run)["STEPS"][0]["route"] == ["desk", "a + b"]
     passes(run, build(OFFLINE, OFFLINE))
 
 
@@ -342,6 +359,26 @@ def test_an_unfinished_run_is_checked_as_far_as_it_went(both, open_steps):
     assert any("did not finish" in note for note in caveats(run))
     passes(run, agent(OFFLINE, [dead(weather), dead(clock)]))
     assert any("clock" in line for line in changes(run, agent(OFFLINE, [dead(weather)])))
+
+
+def test_an_agent_is_stopped_where_an_unfinished_record_ends(any_way):
+    steps = [{"model": "m", "calls": [{"tool": "clock"}]}, {"tool": "clock"}, {"end": "unfinished"}]
+    with replay(steps):
+        any_way(agent(OFFLINE, [dead(clock)]), QUESTION)
+        never()
+
+
+@pytest.mark.parametrize("peer", ["official", "openinference", "openllmetry"])
+def test_a_run_that_another_tool_recorded(peer):
+    @tool
+    def look_up(topic: str) -> str:
+        """Search the wiki."""
+        never()
+
+    run = runs_of(str(Path(peers.__file__).with_name(f"{peer}.pb.gz")), None)[0]
+    assert any("Another tool" in note for note in caveats(run))
+    passes(run, agent(OFFLINE, [look_up, dead(weather)]))
+    assert "- tool weather(" in diff(run, agent(OFFLINE, [look_up, dead(weather, "sky")]))
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -14,6 +14,8 @@ def has_gap(value: Any) -> bool:
 
 def agrees(recorded: Any, now: Any) -> bool:
     """Either may have gaps: the present one may come from a recorded reply, cut elsewhere."""
+    if isinstance(recorded, str) and recorded == now:
+        return True
     if any(isinstance(each, str) and _GAP.fullmatch(each) for each in (recorded, now)):
         return True
     if isinstance(recorded, str) and isinstance(now, str):

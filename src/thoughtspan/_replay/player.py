@@ -25,6 +25,10 @@ _CANCEL_SECONDS = 60
 class Stopped(BaseException):
     """Ends the agent's run. No `Exception`, which a retry loop would catch and call again."""
 
+    # LangChain's async chat models read these of whatever is no `Exception`, before they raise it.
+    generations = ()
+    llm_output = None
+
 
 class Played(NamedTuple):
     number: int | None  # Of the step that answered; None if there was none.

@@ -23,7 +23,7 @@ _CHOICES = {
     "status": ("waiting", UNFINISHED),
     "end": ("completed", "failed", "waiting", UNFINISHED),
 }
-COMPARED = ("args", "query", "route")
+_COMPARED = ("args", "query", "route")
 
 
 def kind_of(entry: Mapping[str, Any]) -> str:
@@ -111,7 +111,7 @@ def is_same_call(entry: Entry, now: Entry) -> bool:
     kind = kind_of(now)
     if kind not in entry or ("in" in entry and not agrees(entry["in"], now.get("in", ""))):
         return False
-    return kind in ("model", "route") or agrees(entry[kind], now[kind])
+    return kind in ("model", "route") or not entry[kind] or agrees(entry[kind], now[kind])
 
 
 def same(entry: Entry, now: Entry, ignored: Collection[str] = ()) -> bool:
@@ -121,7 +121,14 @@ def same(entry: Entry, now: Entry, ignored: Collection[str] = ()) -> bool:
         is_dict = isinstance(value, dict)
         return {k: v for k, v in value.items() if k not in ignored} if is_dict else value
 
-    return all(agrees(compared(entry[k]), compared(now.get(k))) for k in COMPARED if k in entry)
+    for key in entry.keys() & _COMPARED:
+        recorded, present = compared(entry[key]), compared(now.get(key))
+        # A tool takes its only argument bare too, and some tools record it so.
+        if isinstance(recorded, str) and isinstance(present, dict) and len(present) == 1:
+            (present,) = present.values()
+        if not agrees(recorded, present):
+            return False
+    return True
 
 
 def _cued(entry: Entry, lines: set[str]) -> int:

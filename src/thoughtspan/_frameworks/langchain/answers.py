@@ -96,7 +96,7 @@ def text(entry: Entry) -> str:
 def as_chunk(reply: AIMessage) -> ChatGenerationChunk:
     calls: list[Any] = [*reply.tool_calls, *reply.invalid_tool_calls]
     chunk = AIMessageChunk(
-        reply.content,
+        content=reply.content,
         id=reply.id,
         additional_kwargs=reply.additional_kwargs,
         response_metadata=reply.response_metadata,

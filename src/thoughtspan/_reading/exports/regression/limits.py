@@ -49,6 +49,10 @@ _EARLIER = (
     "your agent needs the earlier state, set that up before the replay."
 )
 _LONG = "A graph's route was too long to be recorded, and is not compared."
+_FUNCTION = (
+    "The run began in a function of your own. Unless that is a LangChain runnable, change the "
+    "test's last line to call it."
+)
 _OWN = (
     "A model call was recorded with thoughtspan.step. Only LangChain's models, tools and "
     "retrievers are replayed: that function really runs, unless you replace it."
@@ -60,6 +64,7 @@ def limits(run: Run, steps: Sequence[tuple[Step, Entry]], given: Any) -> list[st
     texts = _texts([given, *(entry for _, entry in steps)])
     models = [step for step, entry in steps if "model" in entry]
     first = prompts.rebuild(models[0]).messages() if models else []
+    root = run.roots[0]
     found = {
         _OFF: not any(map(content.is_recorded, run.steps)),
         _REDACTED: any(map(REDACTED.search, texts)),
@@ -67,10 +72,11 @@ def limits(run: Run, steps: Sequence[tuple[Step, Entry]], given: Any) -> list[st
         _OBJECTS: any(map(_STAND_IN.fullmatch, texts)),
         _UNFINISHED: end_of(run)["end"] == UNFINISHED,
         _FOREIGN: any("in" not in entry for _, entry in steps),
-        _SEVERAL: sum(root.is_outermost for root in run.roots) > 1,
-        _EARLIER: is_resumed(run.roots[0])
+        _SEVERAL: sum(each.is_outermost for each in run.roots) > 1,
+        _EARLIER: is_resumed(root)
         or any(message and message.get("role") == "assistant" for message in first),
         _LONG: any([] in rounds(step) for step in run.steps),
+        _FUNCTION: names.CODE_FUNCTION in root.attributes and root not in dict(steps),
         _OWN: any(names.CODE_FUNCTION in step.attributes for step in models),
     }
     return [sentence for sentence, holds in found.items() if holds]

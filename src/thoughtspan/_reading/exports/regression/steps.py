@@ -30,7 +30,7 @@ def within(place: str, operation: str, name: str | None) -> str:
 def steps_of(run: Run) -> Iterator[tuple[Step, Entry]]:
     """In the order of an outline, without the end."""
     places: dict[Step | None, str | None] = {}
-    in_model: set[Step | None] = set()
+    closed: set[Step | None] = set()  # What is inside these is never replayed.
     asked = _asked_for(run)
     for depth, step in run.walk():
         if depth > MAX_DEPTH:
@@ -40,12 +40,14 @@ def steps_of(run: Run) -> Iterator[tuple[Step, Entry]]:
         places[step] = here
         if here is not None and step.type is not ThoughtType.TURN:
             places[step] = within(here, step.operation, step.text(names.NAME))
-        if step.parent in in_model:
-            in_model.add(step)
+        if step.parent in closed:
+            closed.add(step)
             continue
+        if here is None and step.operation in _CALLS:
+            closed.add(step)
         entry: Entry = {} if here is None else {"in": here}
         if content.is_model_call(step):
-            in_model.add(step)
+            closed.add(step)
             yield step, entry | _model(step, asked.get(step, [])) | _outcome(step)
         elif step.operation == Operation.TOOL and step.text(names.ERROR_TYPE) not in _MISTAKES:
             yield step, entry | _tool(step) | _outcome(step)
