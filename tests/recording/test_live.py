@@ -367,6 +367,8 @@ def test_a_generator_streams_redacted_text_off_its_thread(viewer, connect, monke
 
     assert list(reply()) == WORDS
     assert viewer.snapshots("chat m")[-1].text == SHOWN
+    told = viewer.snapshots("chat m")[-1]
+    assert told.attributes[names.LIVE_TIME] > told.span.start_time_unix_nano
     assert flush()
     assert "4111 11" not in str(viewer.accepted)
 

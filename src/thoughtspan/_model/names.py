@@ -35,6 +35,7 @@ HISTORY_CONTINUES = "thought.history.continues"
 # Only on the live channel's snapshots of open steps.
 LIVE_REVISION = "thought.live.revision"
 LIVE_TEXT = "thought.live.text"
+LIVE_TIME = "thought.live.time"
 
 RUN_STEPS = "thought.run.steps"
 RUN_FAILED_STEPS = "thought.run.failed_steps"

@@ -1,5 +1,6 @@
 """An open step, as the viewer is told of it."""
 
+import time
 import weakref
 from typing import Any
 
@@ -37,12 +38,13 @@ class OpenStep:
             return None
         self.sent = attributes
         self.revision += 1
+        heard = {names.LIVE_TIME: time.time_ns()} if names.LIVE_TEXT in attributes else {}
         return ReadableSpan(
             span.name,
             span.context,
             span.parent,
             span.resource,
-            {**attributes, names.LIVE_REVISION: self.revision},
+            {**attributes, **heard, names.LIVE_REVISION: self.revision},
             links=self._links,
             kind=span.kind,
             start_time=span.start_time,
