@@ -32,8 +32,9 @@ new MutationObserver(() => {
 }).observe(document, {childList: true, subtree: true});"""
 
 SCROLL = """async () => {
-    const [rows, map] = [".rows", ".react-flow__pane"].map((name) => document.querySelector(name));
-    const place = () => document.querySelector("[data-step]").getBoundingClientRect().y;
+    const rows = document.querySelector(".rows, .pairs");
+    const map = document.querySelector(".react-flow__pane");
+    const place = () => document.querySelector("[data-step], .pair").getBoundingClientRect().y;
     const [times, before] = [[], place()];
     while (times.length <= 240) {
         times.push(await new Promise(requestAnimationFrame));
@@ -114,6 +115,18 @@ def open_and_scroll(browser, address):
     return opening, frames
 
 
+def compare(browser, address):
+    """The time until the first difference shows, and the frames while all steps scroll."""
+    page = browser.new_page(**chromium.DESKTOP)
+    page.goto(f"{address}&steps=all")
+    page.locator(".pair[aria-current=true]").wait_for()
+    opening = page.evaluate("performance.now()")
+    page.wait_for_timeout(500)
+    frames = page.evaluate(SCROLL)
+    page.close()
+    return opening, frames
+
+
 def report_delays(what, found):
     print(
         f"Start to screen, {what}, ms: median {median(found):.0f}, "
@@ -147,6 +160,11 @@ def main():
         for name, query in VIEWS.items():
             tries = [open_and_scroll(browser, viewer.page(run, query)) for _ in range(5)]
             met.append(report_view(name, tries))
+        altered = recorded.long_run(STEPS, altered=5)
+        for first in range(0, STEPS, 1000):
+            other = viewer.store(altered[first : first + 1000])
+        # It has no target: most of the time is the server's, which benchmarks.analysis measures.
+        report_view("compared", [compare(browser, viewer.comparison(run, other)) for _ in range(3)])
         met.append(report_delays(f"after {STEPS:,} steps", long_run_delays(browser, viewer)))
     return int(not all(met))
 

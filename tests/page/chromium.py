@@ -31,20 +31,24 @@ def launched():
 def open_tab(browser, address, complaints, **options):
     """A tab that shares nothing with any other. Its errors are added to `complaints`."""
     page = browser.new_page(**{**DESKTOP, "locale": "en-GB", **options})
-    origin = "/".join(address.split("/")[:3])
+    origin, document = "/".join(address.split("/")[:3]), address.partition("#")[0]
 
     def logged(message):
         if message.type in ("error", "warning"):
             complaints.append(message.text)
 
     def requested(request):
-        if not request.url.startswith(f"{origin}/"):
+        if document.endswith(".html") and request.url != document:
+            complaints.append(f"An exported file asked for {request.url}")
+        elif not request.url.startswith(f"{origin}/"):
             complaints.append(f"Asked another host for {request.url}")
 
     page.add_init_script(_REPORT_VIOLATIONS)
     page.on("console", logged)
     page.on("pageerror", lambda error: complaints.append(str(error)))
     page.on("request", requested)
+    if document.endswith(".html"):
+        page.on("websocket", requested)
     page.goto(address)
     return page
 
@@ -61,6 +65,40 @@ def row(page, title):
 def section(page, title):
     """A part of the side panel."""
     return page.locator(".section").filter(has=page.get_by_role("heading", name=title, exact=True))
+
+
+def entry(page, run):
+    """A run in the list, with its verdict."""
+    return page.locator(f'.entry:has(.run-row[href$="{run}"])')
+
+
+def findings(page):
+    return page.get_by_role("region", name="Findings")
+
+
+def finding(page, kind):
+    return page.locator(".finding").filter(has=page.get_by_text(kind, exact=True))
+
+
+def download(page, format):
+    with page.expect_download() as started:
+        page.get_by_role("button", name=f"Download {format}").click()
+    return started.value
+
+
+@contextmanager
+def drag(page, path):
+    """Holds a file over the page, as the desktop would, and then drops it."""
+    browser = page.context.new_cdp_session(page)
+    data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+
+    def send(kind):
+        browser.send("Input.dispatchDragEvent", {"type": kind, "x": 200, "y": 600, "data": data})
+
+    send("dragEnter")
+    send("dragOver")
+    yield
+    send("drop")
 
 
 def drawn(page):

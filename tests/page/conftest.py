@@ -6,6 +6,8 @@ import pytest
 from tests.page import chromium, recorded
 from tests.page.processes import Viewer
 
+PRICES = {"scripted": {"input": 100, "output": 100}}
+
 
 # Not for the session: while Playwright is open, no other test could start an event loop.
 @pytest.fixture(scope="package")
@@ -51,11 +53,13 @@ def stored(browser, tmp_path_factory):
         yield SimpleNamespace(
             viewer=viewer,
             page=viewer.page,
-            trip=viewer.store(recorded.trip(prices={"scripted": {"input": 100, "output": 100}})),
+            trip=viewer.store(recorded.trip(prices=PRICES)),
+            fixed=viewer.store(recorded.trip(faults=False, prices=PRICES)),
             private=viewer.store(recorded.trip(content="none")),
             failing=viewer.store(recorded.failing()),
             paused=viewer.store(recorded.paused_and_resumed()),
             markup=viewer.store(recorded.markup()),
             research=viewer.store(recorded.research()),
             long=viewer.store(recorded.long_run(1000)),
+            altered=viewer.store(recorded.long_run(1000, altered=905)),
         )

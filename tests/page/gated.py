@@ -41,6 +41,10 @@ def rounds():
     agent(Model(*script, "Take an umbrella."), tools).invoke(QUESTION, {"recursion_limit": 100})
 
 
+def looping():
+    agent(Model(*(calls("read_sensor") for _ in range(5)), "Rain."), [read_sensor]).invoke(QUESTION)
+
+
 def streaming():
     """The end of a stream is held back for redaction, so each chunk is long."""
     filler = "and so on " * 12

@@ -54,6 +54,9 @@ class Viewer(contextlib.ExitStack):
         ).raise_for_status()
         return run_id(spans)
 
+    def comparison(self, a, b):
+        return f"{self.address}/#/compare?a={a}&b={b}"
+
     def page(self, run="", query=""):
         return f"{self.address}/#/{run and f'runs/{run}'}{query and f'?{query}'}"
 

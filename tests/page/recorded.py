@@ -24,10 +24,10 @@ def _spans(play, **options):
     return captured.spans
 
 
-def trip(**options):
+def trip(faults=True, **options):
     """Recorded again if a busy machine ran two of its parallel tools one after the other."""
     for _ in range(10):
-        spans = _spans(lambda: trip_demo.run(faults=True), **options)
+        spans = _spans(lambda: trip_demo.run(faults=faults), **options)
         both = [span for span in spans if span.name.endswith(("search_hotels", "weather"))]
         if both[1].start_time < both[0].end_time:
             return spans
@@ -88,19 +88,23 @@ def research():
     return _spans(lambda: agent(Model(calls("read_book"), "Wet."), [read_book]).invoke(QUESTION))
 
 
-def job(first, end):
+def job(first, end, altered=None):
     """One step for each number: the first holds the others."""
     with thoughtspan.step(f"job_{first}"):
         for n in range(first + 1, end):
-            thoughtspan.step(f"task_{n}", type="tool")(lambda text: text.upper())("Some text. " * 8)
+            text = "Some text. " * 7 + ("Other text. " if n == altered else "Some text. ")
+            thoughtspan.step(f"task_{n}", type="tool")(lambda text: text.upper())(text)
 
 
-def long_run(steps):
-    """A root and `steps - 1` more, in jobs of ten. Neighbours differ, so nothing merges."""
+def long_run(steps, altered=None):
+    """A root and `steps - 1` more, in jobs of ten. Neighbours differ, so nothing merges.
+
+    The task with the number `altered` gets other arguments.
+    """
 
     def play():
         with thoughtspan.step("batch", type="agent"):
             for first in range(1, steps, 10):
-                job(first, min(first + 10, steps))
+                job(first, min(first + 10, steps), altered)
 
     return _spans(play)

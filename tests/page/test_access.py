@@ -5,7 +5,7 @@ import subprocess
 from playwright.sync_api import expect
 
 from tests.page import recorded
-from tests.page.chromium import card, serious_findings
+from tests.page.chromium import card, drag, serious_findings
 from tests.page.processes import THOUGHTSPAN, Viewer
 
 
@@ -32,6 +32,10 @@ def test_a_shared_link_asks_for_a_token_until_it_is_revoked(visit, tmp_path):
         expect(card(page, "read_book")).to_be_visible()
         expect(page.get_by_role("button", name="Sign out")).to_be_visible()
         expect(page.get_by_role("button", name="Delete this run")).to_have_count(0)
+        expect(page.get_by_role("button", name="Import")).to_have_count(0)
+        with drag(page, __file__):
+            pass
+        expect(page.get_by_role("alert")).to_contain_text("needs a token with the role operate")
 
         token("revoke", "read")
         expect(page.get_by_role("heading", name="Sign in")).to_be_visible()

@@ -13,12 +13,15 @@ def views(stored):
     model = next(step["id"] for step in steps if step["thought"])
     return {
         stored.page(): ".usage",
-        stored.page("", "group=conversation"): ".conversation",
-        stored.page(stored.failing): ".card",
+        stored.page("", f"group=conversation&compare={stored.trip}"): ".conversation",
+        stored.page(stored.failing): ".finding",
         stored.page(stored.trip, f"step={failed}"): ".frames",
         stored.page(stored.trip, f"view=outline&step={model}"): ".messages",
         stored.page(stored.trip, "view=timeline&at=700"): ".replay",
         stored.page(stored.trip, "view=agents"): ".edge",
+        stored.page(stored.trip, "view=export"): ".diagrams img",
+        stored.viewer.comparison(stored.trip, stored.fixed): ".pair",
+        stored.viewer.comparison(stored.markup, stored.research): ".pair mark",
         stored.page("f" * 32): ".notice code",
     }
 

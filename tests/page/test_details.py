@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.page.chromium import row, section
+from tests.page.chromium import entry, finding, row, section
 from tests.page.recorded import MARKUP
 from thoughtspan._demo import trip
 
@@ -75,7 +75,15 @@ def test_markup_stays_text_in_every_view(stored, visit):
         expect(where).to_contain_text(MARKUP)
         assert not page.locator("img[src=x], body script, a[href^=javascript]").count()
 
-    is_text(page.locator(f'a[href$="{stored.markup}"]'))
+    is_text(entry(page, stored.markup))
+    page.goto(stored.page("", f"compare={stored.markup}"))
+    is_text(page.locator(".choosing"))
+    page.goto(stored.viewer.comparison(stored.markup, stored.research))
+    is_text(page.get_by_role("region", name="Run A"))
+    is_text(page.get_by_role("region", name="Aligned steps"))
+    page.goto(stored.page(stored.markup, "view=export"))
+    expect(page.get_by_role("img", name="Activity diagram")).to_be_visible()
+    is_text(finding(page, "Root cause"))
     for view in ("", "timeline", "agents", "outline"):
         page.goto(stored.page(stored.markup, f"view={view}"))
         is_text(page.get_by_role("heading", level=1))

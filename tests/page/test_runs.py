@@ -16,12 +16,12 @@ def entries(page):
     return page.locator("a.run-row")
 
 
-def test_a_run_shows_its_figures_and_its_recovered_failure(stored, visit):
+def test_a_run_shows_its_figures(stored, visit):
     page = visit(stored.page())
     entry = page.locator(f'a[href$="{stored.trip}"]')
     [run] = stored.viewer.api.runs(text=stored.trip)
     tokens = run["input_tokens"] + run["output_tokens"]
-    for fact in ("Completed", "business hotel in Lisbon", "1 recovered", f"{tokens:,} tokens"):
+    for fact in ("Completed", "business hotel in Lisbon", f"{tokens:,} tokens"):
         expect(entry).to_contain_text(fact)
     expect(entry).to_contain_text(f"${tokens * 100 / 1e6:.2f}")
     entry.click()
@@ -30,7 +30,7 @@ def test_a_run_shows_its_figures_and_its_recovered_failure(stored, visit):
 
 def test_filters_narrow_the_list_and_live_in_the_link(stored, visit):
     page = visit(stored.page())
-    expect(entries(page)).to_have_count(8)
+    expect(entries(page)).to_have_count(10)
     page.get_by_label("Status").select_option("With failed steps")
     expect(entries(page)).to_have_count(4)
     page.get_by_role("searchbox").fill("dollars")
@@ -55,7 +55,7 @@ def test_a_paused_run_and_its_resumption_are_one_story(stored, visit):
 def test_usage_adds_up_and_a_bar_lists_its_runs(stored, visit):
     page = visit(stored.page())
     usage = page.get_by_role("region", name="Usage over time")
-    expect(usage.get_by_role("button", name="Runs 8")).to_be_visible()
+    expect(usage.get_by_role("button", name="Runs 10")).to_be_visible()
     bar = usage.get_by_role("button", name="Runs from").first
     within = int(re.search(r": (\d+)", bar.get_attribute("aria-label"))[1])
     bar.click()

@@ -1,23 +1,39 @@
 /** Every HTTP request of the page. Addresses are relative, so a proxy may add a prefix. */
+import { answerOf, recorded } from "./recorded";
 import type { Api } from "./types";
 
 /** Tells the page to ask again who is signed in. */
 export const doubts = new EventTarget();
 export const doubtSession = () => doubts.dispatchEvent(new Event("session"));
 
-export async function request<T>(path: string, method = "GET", body?: object): Promise<T> {
-  const json = body && {
-    body: JSON.stringify(body),
-    headers: { "Content-Type": "application/json" },
-  };
-  const response = await fetch(`api/${path}`, { method, ...json }).catch(() => {
+/** A refusal is thrown, in the server's words. */
+async function send(path: string, options?: RequestInit): Promise<Response> {
+  const response = await fetch(`api/${path}`, options).catch(() => {
     throw new Error("The viewer does not answer. Is thoughtspan serve still running?");
   });
-  if (response.ok) return (response.status === 204 ? null : await response.json()) as T;
+  if (response.ok) return response;
   if (response.status === 401) doubtSession();
   const problem = (await response.json().catch(() => null)) as Api["Problem"] | null;
   const detail = typeof problem?.detail === "string" ? problem.detail : "";
   throw new Error(detail || `The viewer answered with status ${response.status}.`);
+}
+
+/** A file is sent as it is, and any other body as JSON. */
+export async function request<T>(path: string, method = "GET", body?: object): Promise<T> {
+  if (recorded) return answerOf(recorded, path) as T;
+  const content =
+    body instanceof Blob
+      ? { body }
+      : body && { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
+  const response = await send(path, { method, ...content });
+  return (response.status === 204 ? null : await response.json()) as T;
+}
+
+/** An attachment, under the name that the server gave it. */
+export async function requestFile(path: string): Promise<File> {
+  const response = await send(path);
+  const name = /filename="(.+)"/.exec(response.headers.get("Content-Disposition") ?? "")?.[1];
+  return new File([await response.blob()], name ?? "run");
 }
 
 export const messageOf = (error: unknown) =>

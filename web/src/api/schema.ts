@@ -179,6 +179,86 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{id}/findings": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Findings
+         * @description What went wrong, as `thoughtspan explain --json` gives it for a run.
+         */
+        get: operations["get_findings"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/diff": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Diff
+         * @description Two runs, with their steps aligned.
+         */
+        get: operations["get_diff"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{id}/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Export Run
+         * @description A file, as `thoughtspan export` writes it. Status 422 says why it cannot be made.
+         */
+        get: operations["export_run"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/import": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Import File
+         * @description Stores all of a trace file, or nothing.
+         */
+        post: operations["import_file"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/runs/{id}/events": {
         parameters: {
             query?: never;
@@ -345,6 +425,92 @@ export interface components {
             steps: components["schemas"]["StepRow"][];
         };
         /**
+         * ComparedRow
+         * @description `removed` has only `a`, and `added` only `b`. Only `changed` has `differences`. A row's
+         *     children follow it, one deeper, and may differ though it is the `same`.
+         */
+        ComparedRow: {
+            /** Depth */
+            depth: number;
+            /**
+             * Change
+             * @enum {string}
+             */
+            change: "same" | "changed" | "added" | "removed";
+            a: components["schemas"]["ComparedStep"] | null;
+            b: components["schemas"]["ComparedStep"] | null;
+            /** Differences */
+            differences: components["schemas"]["Difference"][];
+        };
+        /** ComparedRun */
+        ComparedRun: {
+            /** Duration */
+            duration: number | null;
+            /** Input Tokens */
+            input_tokens: number | null;
+            /** Output Tokens */
+            output_tokens: number | null;
+            /** Cost */
+            cost: number | null;
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Status */
+            status: string;
+            /** Steps */
+            steps: number;
+            /** Verdict */
+            verdict: string;
+        };
+        /**
+         * ComparedStep
+         * @description The figures are those of the step and all inside it. `summary` is one line on what it did.
+         */
+        ComparedStep: {
+            /** Duration */
+            duration: number | null;
+            /** Input Tokens */
+            input_tokens: number | null;
+            /** Output Tokens */
+            output_tokens: number | null;
+            /** Cost */
+            cost: number | null;
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            type: components["schemas"]["ThoughtType"];
+            /** Status */
+            status: components["schemas"]["Status"] | components["schemas"]["Unended"];
+            /** Summary */
+            summary: string;
+        };
+        /**
+         * Comparison
+         * @description `rows` hold every step of both runs once, as an outline. `first` is the index of the row
+         *     where they part, which `message` describes; it is null if they are the same. Without
+         *     `has_content` in both runs, only structure was compared.
+         */
+        Comparison: {
+            a: components["schemas"]["ComparedRun"];
+            b: components["schemas"]["ComparedRun"];
+            /** First */
+            first: number | null;
+            /** Message */
+            message: string;
+            /** Has Content */
+            has_content: boolean;
+            /** Added */
+            added: number;
+            /** Removed */
+            removed: number;
+            /** Changed */
+            changed: number;
+            /** Rows */
+            rows: components["schemas"]["ComparedRow"][];
+        };
+        /**
          * Conversation
          * @description A run with no conversation id stands alone. The totals are of all `run_count` runs; the
          *     `stories`, oldest first, hold the newest 50.
@@ -373,6 +539,22 @@ export interface components {
             next: string | null;
             /** Cursor */
             cursor: string;
+        };
+        /**
+         * Diagram
+         * @enum {string}
+         */
+        Diagram: "activity" | "sequence" | "handoffs" | "graph";
+        /**
+         * Difference
+         * @description An empty value is absent. A long one is cut to the part where the two begin to differ.
+         */
+        Difference: {
+            field: components["schemas"]["Field"];
+            /** A */
+            a: string;
+            /** B */
+            b: string;
         };
         /** Document */
         Document: {
@@ -479,6 +661,11 @@ export interface components {
             deleted: string[];
         };
         /**
+         * Field
+         * @enum {string}
+         */
+        Field: "name" | "settings" | "prompt" | "arguments" | "status" | "error" | "reasoning" | "output";
+        /**
          * Filters
          * @description Values to choose from.
          */
@@ -488,6 +675,23 @@ export interface components {
             /** Services */
             services: string[];
         };
+        /**
+         * Findings
+         * @description The gravest first. The verdict is empty if there are none.
+         */
+        Findings: {
+            /** Id */
+            id: string;
+            /** Verdict */
+            verdict: string;
+            /** Findings */
+            findings: components["schemas"]["StatedFinding"][];
+        };
+        /**
+         * Format
+         * @enum {string}
+         */
+        Format: "json" | "otlp" | "markdown" | "plantuml" | "mermaid" | "svg" | "html" | "pytest";
         /**
          * Frame
          * @description `library` is true outside the user's own code.
@@ -528,6 +732,20 @@ export interface components {
             /** Version */
             version: string;
         };
+        /**
+         * Imported
+         * @description The ids of the file's runs, oldest first. There is at least one.
+         */
+        Imported: {
+            /** Runs */
+            runs: string[];
+        };
+        /**
+         * Kind
+         * @description In the order in which a reader should learn of them.
+         * @enum {string}
+         */
+        Kind: "root_cause" | "lost" | "stalled" | "recovered_error" | "loop" | "truncated_reply" | "empty_retrieval" | "duplicate_call" | "growing_prompt" | "waiting" | "bottleneck";
         /** Login */
         Login: {
             /** Token */
@@ -610,9 +828,15 @@ export interface components {
          * @description `unfinished` means that the outermost step has not arrived. `failed_steps` counts each
          *     failure once, recovered ones too. `cost` leaves out the `unpriced_calls`. `resumes` and
          *     `resumed_by` join a paused run and its resumption. `error` is the last failure of a failed run,
-         *     and the first of any other.
+         *     and the first of any other. `verdict` is one line of findings, or empty; `verdict_step` is the
+         *     evidence of the first and gravest.
          */
         RunSummary: {
+            /** Verdict */
+            verdict: string;
+            /** Verdict Step */
+            verdict_step: string | null;
+            verdict_severity: components["schemas"]["Severity"] | null;
             /** Id */
             id: string;
             /** Name */
@@ -675,6 +899,12 @@ export interface components {
             /** Version */
             version: string;
         };
+        /**
+         * Severity
+         * @description A healthy run may have a note.
+         * @enum {string}
+         */
+        Severity: "error" | "warning" | "note";
         /** Source */
         Source: {
             /** File */
@@ -683,6 +913,28 @@ export interface components {
             line: number | null;
             /** Function */
             function: string | null;
+        };
+        /**
+         * StatedFinding
+         * @description `steps` are the ids of its evidence, the one to look at first. The figures are what it cost.
+         */
+        StatedFinding: {
+            /** Duration */
+            duration: number | null;
+            /** Input Tokens */
+            input_tokens: number | null;
+            /** Output Tokens */
+            output_tokens: number | null;
+            /** Cost */
+            cost: number | null;
+            kind: components["schemas"]["Kind"];
+            severity: components["schemas"]["Severity"];
+            /** Name */
+            name: string;
+            /** Steps */
+            steps: string[];
+            /** Message */
+            message: string;
         };
         /**
          * Status
@@ -1179,6 +1431,144 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Prompt"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_findings: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Findings"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_diff: {
+        parameters: {
+            query: {
+                a: string;
+                b: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Comparison"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    export_run: {
+        parameters: {
+            query: {
+                format: components["schemas"]["Format"];
+                /** @description For plantuml, mermaid and svg. */
+                diagram?: components["schemas"]["Diagram"] | null;
+                /** @description For pytest: module:object. */
+                agent?: string | null;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": unknown;
+                    "text/markdown": unknown;
+                    "text/plain": unknown;
+                    "image/svg+xml": unknown;
+                    "text/html": unknown;
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    import_file: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description Any file that `thoughtspan import` reads. Its Content-Type is ignored. */
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Imported"];
                 };
             };
             /** @description Refused */

@@ -1,6 +1,7 @@
 import { useEffect, useState } from "react";
 import type { Params } from "../model/route";
 import { follow } from "./feed";
+import { exportedAt, recorded } from "./recorded";
 import { doubtSession } from "./request";
 import { apply, NOTHING, type RunState } from "./runState";
 import type { Api } from "./types";
@@ -8,7 +9,7 @@ import type { Api } from "./types";
 let skew = 0;
 
 /** By the server's clock, which a phone's may be far from. */
-export const serverNow = () => Date.now() + skew;
+export const serverNow = () => exportedAt ?? Date.now() + skew;
 
 function listen(
   params: Params,
@@ -30,9 +31,13 @@ function listen(
 }
 
 export function useRun(id: string): RunState & { offline: boolean } {
-  const [shown, show] = useState(NOTHING);
+  const [shown, show] = useState(() => ({
+    ...(recorded?.feeds[id] ?? []).reduce((state, message) => apply(state, id, message), NOTHING),
+    whole: !!recorded,
+  }));
   const [offline, setOffline] = useState(false);
   useEffect(() => {
+    if (recorded) return;
     let [state, frame] = [NOTHING, 0];
     const stop = listen({ run: id }, setOffline, (message) => {
       state = apply(state, id, message);
@@ -54,7 +59,7 @@ export function useRun(id: string): RunState & { offline: boolean } {
 export function useChanges(cursor: string | undefined, changed: () => void): boolean {
   const [offline, setOffline] = useState(false);
   useEffect(() => {
-    if (cursor === undefined) return;
+    if (cursor === undefined || recorded) return;
     return listen({ steps: "false", cursor }, setOffline, (message) => {
       if (message.type !== "heartbeat") changed();
     });

@@ -1,4 +1,5 @@
 /** Numbers and times as the page writes them. An unknown value is an empty string, never 0. */
+import type { Api } from "../api/types";
 
 export function duration(ms: number): string {
   if (ms < 1) return "<1 ms";
@@ -44,4 +45,22 @@ const dayAndTime = new Intl.DateTimeFormat(undefined, {
 export function moment(ms: number, now: number): string {
   const today = new Date(ms).toDateString() === new Date(now).toDateString();
   return (today ? timeOfDay : dayAndTime).format(ms);
+}
+
+export type Figures = Pick<
+  Api["ComparedRun"],
+  "duration" | "input_tokens" | "output_tokens" | "cost"
+>;
+
+/** What something took, as far as is known. */
+export function spent({
+  duration: ms,
+  input_tokens,
+  output_tokens,
+  cost: dollars,
+}: Figures): string {
+  const tokens =
+    total([input_tokens, output_tokens]) !== null &&
+    `${count(input_tokens ?? 0)} tokens in, ${count(output_tokens ?? 0)} out`;
+  return [ms !== null && duration(ms), tokens, cost(dollars)].filter(Boolean).join(" · ");
 }

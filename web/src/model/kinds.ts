@@ -15,15 +15,17 @@ import {
   Database,
   Eye,
   Flag,
+  Info,
   ListChecks,
   RotateCw,
   Search,
   Split,
+  TriangleAlert,
   Unplug,
   Wrench,
   type LucideIcon,
 } from "lucide-react";
-import type { Status, ThoughtType } from "../api/types";
+import type { Api, Status, ThoughtType } from "../api/types";
 
 export interface Look {
   label: string;
@@ -59,4 +61,24 @@ export const STATUSES: Record<Status, Look> = {
   cancelled: { label: "Cancelled", colour: "var(--muted)", Icon: Ban },
   unfinished: { label: "Unfinished", colour: "var(--muted)", Icon: CircleDashed },
   missing: { label: "Not arrived", colour: "var(--muted)", Icon: CircleDashed },
+};
+
+export const SEVERITIES: Record<Api["Severity"], Look> = {
+  error: { label: "Error", colour: "var(--failed)", Icon: CircleX },
+  warning: { label: "Warning", colour: "var(--warning)", Icon: TriangleAlert },
+  note: { label: "Note", colour: "var(--muted)", Icon: Info },
+};
+
+export const FINDINGS: Record<Api["Kind"], string> = {
+  root_cause: "Root cause",
+  lost: "Lost",
+  stalled: "Stalled",
+  recovered_error: "Recovered error",
+  loop: "Loop",
+  truncated_reply: "Reply cut short",
+  empty_retrieval: "Empty retrieval",
+  duplicate_call: "Duplicate call",
+  growing_prompt: "Growing prompt",
+  waiting: "Waiting",
+  bottleneck: "Bottleneck",
 };

@@ -28,3 +28,7 @@ export function href(path: string, params: Params = {}): string {
 export function runHref(run: string, params: Params = {}): string {
   return href(`/runs/${run}`, params);
 }
+
+export function compareHref(a: string, b: string): string {
+  return href("/compare", { a, b });
+}

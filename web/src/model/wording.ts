@@ -1,11 +1,13 @@
 /** What a step is called, and the few words that a card or a row says of it. */
-import type { Step } from "../api/types";
+import type { Api, Step } from "../api/types";
 import { TYPES } from "./kinds";
 
-export const isModel = (step: Step) =>
+type Named = Pick<Step, "name" | "label" | "operation" | "type" | "status">;
+
+export const isModel = (step: Named) =>
   ["chat", "text_completion", "generate_content"].includes(step.operation);
 
-export function title(step: Step): string {
+export function title(step: Named): string {
   if (step.status === "missing") return "Parent step";
   if (step.type === "turn") return step.name.replace(/^t/, "T");
   // The model's name is the same on every call; what the call did is not.
@@ -14,6 +16,15 @@ export function title(step: Step): string {
   return step.operation === "invoke_workflow"
     ? "Workflow"
     : step.name.replace("invoke_agent", "Agent");
+}
+
+const OPERATION =
+  /^(?:(chat|text_completion|generate_content|execute_tool|invoke_agent|invoke_workflow|retrieval|step) )?(.*)$/s;
+
+/** The same for a compared step, which has only its span's name. */
+export function titleOfSpan(step: Api["ComparedStep"]): string {
+  const [, operation = "", label = ""] = OPERATION.exec(step.name) ?? [];
+  return title({ ...step, operation, label });
 }
 
 export interface Line {

@@ -1,4 +1,5 @@
 import { useContext, useEffect, useState } from "react";
+import { recorded } from "../api/recorded";
 import { messageOf, request } from "../api/request";
 import { Problem } from "../shell/controls";
 import { Session } from "../shell/session";
@@ -14,11 +15,12 @@ export function Absent({ id, deleted }: { id: string; deleted: boolean }) {
   }, [id, backend, deleted, attempt]);
 
   const title = backend && !error ? `Fetching the run from ${backend}` : "Waiting for this run";
+  const gone = recorded ? "This run is not in the file" : deleted && "This run was deleted";
   return (
     <main className="notice">
-      <h1>{deleted ? "This run was deleted" : title}</h1>
+      <h1>{gone || title}</h1>
       <code className="prose">{id}</code>
-      {!deleted && <p>The viewer has no step of it. It appears here as soon as one arrives.</p>}
+      {!gone && <p>The viewer has no step of it. It appears here as soon as one arrives.</p>}
       <Problem>{error}</Problem>
       {error && (
         <button

@@ -1,5 +1,6 @@
-import { Link, Trash2 } from "lucide-react";
+import { GitCompareArrows, Link, Trash2 } from "lucide-react";
 import { useContext, useState } from "react";
+import { recorded } from "../api/recorded";
 import { messageOf, request } from "../api/request";
 import type { Run } from "../api/types";
 import { count, moment, plural } from "../model/format";
@@ -28,6 +29,11 @@ export function RunHeader({ run }: { run: Run }) {
         <h1 className="clip" title={run.prompt}>
           {headline(run)}
         </h1>
+        {!recorded && (
+          <a className="button quiet" href={href("/", { compare: run.id })}>
+            <GitCompareArrows /> <span>Compare</span>
+          </a>
+        )}
         <CopyButton Icon={Link} label="Copy a link to this view" text={() => location.href} />
         {mayDelete && <IconButton Icon={Trash2} label="Delete this run" onClick={remove} />}
       </div>

@@ -1,9 +1,11 @@
 import { Play } from "lucide-react";
 import { useMemo } from "react";
 import { AgentsView } from "../agents/AgentsView";
+import { recorded } from "../api/recorded";
 import type { Run, StepRow } from "../api/types";
 import { useRun } from "../api/useFeed";
 import { Details } from "../details/Details";
+import { Findings } from "../findings/Findings";
 import { MapView } from "../map/MapView";
 import { runHref } from "../model/route";
 import { buildTree, withPlaceholders } from "../model/tree";
@@ -12,6 +14,7 @@ import { Frame } from "../shell/Frame";
 import { Now } from "../shell/marks";
 import { useNow } from "../shell/useNow";
 import { useRoute } from "../shell/useRoute";
+import { ExportView } from "../transfer/ExportView";
 import { Absent } from "./Absent";
 import { Overview } from "./Overview";
 import { ReplayBar } from "./ReplayBar";
@@ -21,7 +24,15 @@ import { useKeptFocus } from "./useKeptFocus";
 import { useReplay } from "./useReplay";
 import "./run.css";
 
-const VIEWS = { "": "Map", outline: "Outline", timeline: "Timeline", agents: "Agents" };
+const VIEWS = {
+  "": "Map",
+  outline: "Outline",
+  timeline: "Timeline",
+  agents: "Agents",
+  ...(!recorded && { export: "Export" }),
+};
+// These are of the whole run, so they end a replay.
+const isWhole = (view: string) => view === "agents" || view === "export";
 
 export function RunPage({ id }: { id: string }) {
   const { run, steps, whole, deleted, offline } = useRun(id);
@@ -58,31 +69,31 @@ function Loaded({ run, rows }: { run: Run; rows: ReadonlyMap<string, StepRow> })
         }}
       >
         <RunHeader run={run} />
+        <Findings run={run} rows={rows} opening={() => replay.leave()} />
         <div className="tabs">
           <nav aria-label="Views">
             {Object.entries(VIEWS).map(([each, label]) => (
               <a
                 key={each}
-                // The agents are those of the whole run, so their view ends a replay.
                 href={runHref(run.id, {
                   ...params,
                   view: each,
-                  at: each === "agents" ? "" : params.at,
+                  at: isWhole(each) ? "" : params.at,
                 })}
-                onClick={each === "agents" ? () => replay.leave() : undefined}
+                onClick={isWhole(each) ? () => replay.leave() : undefined}
                 aria-current={each === view ? "page" : undefined}
               >
                 {label}
               </a>
             ))}
           </nav>
-          {view !== "agents" && (
+          {!isWhole(view) && (
             <button
               className="button push"
               aria-pressed={replaying}
               onClick={() => (replaying ? replay.leave() : replay.play())}
             >
-              <Play /> Replay
+              <Play /> <span>Replay</span>
             </button>
           )}
         </div>
@@ -97,6 +108,8 @@ function Loaded({ run, rows }: { run: Run; rows: ReadonlyMap<string, StepRow> })
               />
             ) : view === "agents" ? (
               <AgentsView run={run} />
+            ) : view === "export" ? (
+              <ExportView run={run.id} status={run.status} />
             ) : (
               <OutlineView
                 tree={tree}

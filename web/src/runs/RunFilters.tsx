@@ -1,4 +1,4 @@
-import { MessagesSquare, X } from "lucide-react";
+import { GitCompareArrows, MessagesSquare, X } from "lucide-react";
 import type { Api } from "../api/types";
 import { serverNow } from "../api/useFeed";
 import { useResource } from "../api/useResource";
@@ -24,7 +24,7 @@ export function filtersOf(params: Params, now: number): Params {
 }
 
 export function RunFilters({ version }: { version: number }) {
-  const { group, conversation, since, until } = useRoute().params;
+  const { group, conversation, since, until, compare } = useRoute().params;
   const { names = [], services = [] } =
     useResource<Api["Filters"]>("filters", version, 3000).data ?? {};
   const statuses = Object.entries(STATUSES).filter(([status]) => status !== "missing");
@@ -57,6 +57,13 @@ export function RunFilters({ version }: { version: number }) {
         onClick={() => setParams({ group: group ? "" : "conversation", after: "" })}
       >
         <MessagesSquare /> By conversation
+      </button>
+      <button
+        className="button"
+        aria-pressed={!!compare}
+        onClick={() => setParams({ compare: compare ? "" : "choose" })}
+      >
+        <GitCompareArrows /> Compare
       </button>
     </div>
   );

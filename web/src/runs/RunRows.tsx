@@ -1,11 +1,13 @@
 import { CirclePause, CornerDownRight, MessagesSquare } from "lucide-react";
 import type { Api, Run } from "../api/types";
+import { targetOf } from "../compare/Choosing";
+import { Verdict } from "../findings/Verdict";
 import { cost, count, moment, plural, total } from "../model/format";
-import { runHref } from "../model/route";
 import { shortError } from "../model/wording";
 import { StatusMark } from "../shell/marks";
 import { useNow } from "../shell/useNow";
-import { costOf, Failures, headline, lengthOf } from "./facts";
+import { useRoute } from "../shell/useRoute";
+import { costOf, headline, lengthOf } from "./facts";
 
 export function Heads() {
   return (
@@ -23,51 +25,55 @@ export function Heads() {
 
 export function RunRow({ run }: { run: Run }) {
   const now = useNow(run.status === "active", 100);
+  const { params } = useRoute();
   const tokens = total([run.input_tokens, run.output_tokens]);
   return (
-    <a className="run-row" href={runHref(run.id)} data-status={run.status}>
-      <span className="state">
-        {run.status === "waiting" && run.resumed_by ? (
-          <span className="status muted" title="It paused, and a later run resumed it">
-            <CirclePause /> Paused
-          </span>
-        ) : (
-          <StatusMark status={run.status} />
-        )}
-      </span>
-      <span className="about">
-        <span className="prompt">
-          {run.resumes && <CornerDownRight className="muted" />}
-          <span className="clip">{headline(run)}</span>
-          <Failures run={run} />
-        </span>
-        <span className="clip muted">
-          {[run.prompt && run.name, run.service].filter(Boolean).join(" · ")}
-          {run.status === "failed" && run.error ? (
-            <span className="failure"> · {shortError(run.error)}</span>
+    <div className="entry">
+      <a className="run-row" href={targetOf(run.id, params)} data-status={run.status}>
+        <span className="state">
+          {run.status === "waiting" && run.resumed_by ? (
+            <span className="status muted" title="It paused, and a later run resumed it">
+              <CirclePause /> Paused
+            </span>
           ) : (
-            run.answer && ` · ${run.answer}`
+            <StatusMark status={run.status} />
           )}
         </span>
-      </span>
-      <span className="measures">
-        <span>
-          {count(run.steps)}
-          <span className="unit"> steps</span>
+        <span className="about">
+          <span className="prompt">
+            {params.compare === run.id && <span className="letter">A</span>}
+            {run.resumes && <CornerDownRight className="muted" />}
+            <span className="clip">{headline(run)}</span>
+          </span>
+          <span className="clip muted">
+            {[run.prompt && run.name, run.service].filter(Boolean).join(" · ")}
+            {run.status === "failed" && run.error ? (
+              <span className="failure"> · {shortError(run.error)}</span>
+            ) : (
+              run.answer && ` · ${run.answer}`
+            )}
+          </span>
         </span>
-        <span>{lengthOf(run, now)}</span>
-        <span>
-          {tokens !== null && (
-            <>
-              {count(tokens)}
-              <span className="unit"> tokens</span>
-            </>
-          )}
+        <span className="measures">
+          <span>
+            {count(run.steps)}
+            <span className="unit"> steps</span>
+          </span>
+          <span>{lengthOf(run, now)}</span>
+          <span>
+            {tokens !== null && (
+              <>
+                {count(tokens)}
+                <span className="unit"> tokens</span>
+              </>
+            )}
+          </span>
+          <span>{costOf(run)}</span>
+          <span className="muted">{moment(run.start, now)}</span>
         </span>
-        <span>{costOf(run)}</span>
-        <span className="muted">{moment(run.start, now)}</span>
-      </span>
-    </a>
+      </a>
+      <Verdict run={run} />
+    </div>
   );
 }
 

@@ -1,13 +1,17 @@
 import { useContext, useReducer, useState } from "react";
+import { recorded } from "../api/recorded";
 import type { Api } from "../api/types";
 import { useChanges } from "../api/useFeed";
 import { useResource } from "../api/useResource";
+import { Choosing } from "../compare/Choosing";
 import { href, query, runHref } from "../model/route";
 import { Command, Problem } from "../shell/controls";
 import { Frame } from "../shell/Frame";
+import { Logo } from "../shell/marks";
 import { Session } from "../shell/session";
 import { useNow } from "../shell/useNow";
 import { useRoute } from "../shell/useRoute";
+import { ImportButton } from "../transfer/Importer";
 import { filtersOf, RunFilters } from "./RunFilters";
 import { Conversation, Heads, RunRow } from "./RunRows";
 import { UsageChart } from "./UsageChart";
@@ -48,9 +52,10 @@ export function RunsPage() {
       ) : (
         <main className="runs">
           <h1 className="unseen">Runs</h1>
-          {(data ?? error) && <RunFilters version={version} />}
+          {!recorded && (data ?? error) && <RunFilters version={version} />}
           <Problem>{offline ? "" : error}</Problem>
-          {items.length > 0 && usage && <UsageChart usage={usage} />}
+          {!recorded && items.length > 0 && usage && <UsageChart usage={usage} />}
+          {!recorded && params.compare && <Choosing chosen={params.compare} />}
           {items.length > 0 && (
             <div className={data && "runs" in data ? "panel list" : "list grouped"}>
               <Heads />
@@ -97,13 +102,14 @@ function Welcome() {
     address === "http://127.0.0.1:4380" && !token ? "" : `THOUGHTSPAN_VIEWER=${address}${token} `;
   return (
     <main className="notice">
-      <img src="icon.svg" alt="" width={40} height={40} />
+      <Logo size={40} />
       <h1>No runs yet</h1>
       <p>Start your agent like this, and each step appears here as it begins.</p>
       <Command>{`${viewer}thoughtspan run --view -- python agent.py`}</Command>
       <p>
         With no agent at hand, try <code>{viewer}thoughtspan demo</code>
       </p>
+      <ImportButton look="">Import a trace file</ImportButton>
     </main>
   );
 }

@@ -1,9 +1,13 @@
 import { Component, useEffect, useState, type ReactNode } from "react";
+import { recorded } from "../api/recorded";
 import { doubts, messageOf } from "../api/request";
 import type { Api } from "../api/types";
 import { useResource } from "../api/useResource";
+import { ComparePage } from "../compare/ComparePage";
+import type { Route } from "../model/route";
 import { RunPage } from "../run/RunPage";
 import { RunsPage } from "../runs/RunsPage";
+import { Importer } from "../transfer/Importer";
 import { Problem } from "./controls";
 import { Frame } from "./Frame";
 import { Session } from "./session";
@@ -11,7 +15,7 @@ import { SignIn } from "./SignIn";
 import { useRoute } from "./useRoute";
 
 export function App() {
-  const { path } = useRoute();
+  const route = useRoute();
   const [doubted, setDoubted] = useState(0);
   const session = useResource<Api["Session"]>("session", doubted).data;
   useEffect(() => {
@@ -22,13 +26,16 @@ export function App() {
   const locked = session?.needs_token && session.role !== "read" && session.role !== "operate";
   return (
     <Session value={session}>
-      <Boundary key={path}>{locked ? <SignIn /> : <View path={path} />}</Boundary>
+      <Importer>
+        <Boundary key={route.path}>{locked ? <SignIn /> : <View {...route} />}</Boundary>
+      </Importer>
     </Session>
   );
 }
 
-function View({ path }: { path: string }) {
+function View({ path, params: { a = "", b = "" } }: Route) {
   if (path === "/" || path === "/runs") return <RunsPage />;
+  if (path === "/compare" && !recorded) return <ComparePage key={a + b} a={a} b={b} />;
   const id = /^\/runs\/([0-9a-f]{16,32})$/i.exec(path)?.[1];
   // Jaeger leaves out an id's leading zeros.
   if (id) return <RunPage id={id.toLowerCase().padStart(32, "0")} />;

@@ -1,7 +1,10 @@
 import { LogOut, Monitor, Moon, Sun, WifiOff } from "lucide-react";
 import { useContext, useEffect, useLayoutEffect, type ReactNode } from "react";
+import { exportedAt } from "../api/recorded";
 import { doubtSession, request } from "../api/request";
+import { ImportButton } from "../transfer/Importer";
 import { IconButton } from "./controls";
+import { Logo } from "./marks";
 import { Session } from "./session";
 import { useStored } from "./useStored";
 import "./shell.css";
@@ -23,7 +26,7 @@ export function Frame({ title, place, offline, children }: Props) {
     <>
       <header className="bar">
         <a className="brand" href="#/">
-          <img src="icon.svg" alt="" width={20} height={20} />
+          <Logo size={20} />
           thoughtspan
         </a>
         {place && (
@@ -38,6 +41,12 @@ export function Frame({ title, place, offline, children }: Props) {
             </span>
           )}
         </span>
+        {exportedAt && (
+          <span className="tag">
+            Exported {new Date(exportedAt).toLocaleDateString(undefined, { dateStyle: "medium" })}
+          </span>
+        )}
+        <ImportButton>Import</ImportButton>
         <Theme />
         {session?.needs_token && session.role && (
           <IconButton

@@ -8,6 +8,13 @@ import { elapsed } from "../model/tree";
 /** The time that running steps are measured to: the present, or a replay's. */
 export const Now = createContext(0);
 
+// The page's own icon, which an exported file has inline.
+const LOGO = document.querySelector<HTMLLinkElement>("link[rel=icon]")?.href;
+
+export const Logo = ({ size }: { size: number }) => (
+  <img src={LOGO} alt="" width={size} height={size} draggable={false} />
+);
+
 export function TypeIcon({ type }: { type: ThoughtType }) {
   const { Icon, colour, label } = TYPES[type];
   return (

@@ -1,0 +1,32 @@
+import type { Api } from "../api/types";
+import { cost, count, duration, total, type Figures } from "../model/format";
+
+const tokensOf = (figures: Figures) => total([figures.input_tokens, figures.output_tokens]);
+
+const MEASURES = [
+  { of: (figures: Figures) => figures.duration, write: duration, unit: "", least: 1 },
+  { of: tokensOf, write: count, unit: " tok", least: 1 },
+  { of: (figures: Figures) => figures.cost, write: cost, unit: "", least: 1e-9 },
+];
+
+/** Time, tokens and cost, each empty if unknown. */
+export const written = (figures: Figures) =>
+  MEASURES.map(({ of, write, unit }) => {
+    const value = of(figures);
+    return value === null ? "" : write(value) + unit;
+  });
+
+/** The same three, from A to B. A step that a run lacks took nothing; an unknown figure says nothing. */
+export const changes = (a: Figures | null, b: Figures | null) =>
+  MEASURES.map(({ of, write, unit, least }) => {
+    const [before, after] = [a ? of(a) : 0, b ? of(b) : 0];
+    if (before === null || after === null || Math.abs(after - before) < least) return "";
+    return `${after > before ? "+" : "−"}${write(Math.abs(after - before))}${unit}`;
+  });
+
+export const MARKS: Record<Api["ComparedRow"]["change"], { sign: string; label: string }> = {
+  same: { sign: "", label: "Same" },
+  changed: { sign: "~", label: "Changed" },
+  removed: { sign: "−", label: "Only in A" },
+  added: { sign: "+", label: "Only in B" },
+};
