@@ -12,6 +12,7 @@ from itertools import chain, islice
 
 from thoughtspan._model.run import Run, Step
 from thoughtspan._model.vocabulary import Status
+from thoughtspan._reading import content
 from thoughtspan._reading.findings.words import count
 
 MAX_DEPTH = 12
@@ -86,6 +87,14 @@ def _overlapping(siblings: list[Step]) -> list[list[Step]]:
     return groups
 
 
+def _distinct_children(step: Step) -> list[Step]:
+    """A model call's only child may be the same call, as a second instrumentation saw it."""
+    inner = step.children[0] if len(step.children) == 1 else None
+    if inner and not inner.children and inner.status is step.status is Status.COMPLETED:
+        return [] if content.is_model_call(step) and content.is_model_call(inner) else [inner]
+    return step.children
+
+
 class _Arranger:
     def __init__(self, run: Run, chosen: set[Step], lanes: int) -> None:
         self._chosen, self._most_lanes = chosen, lanes
@@ -99,7 +108,8 @@ class _Arranger:
         for group in _overlapping(siblings):
             lanes = self._lanes([step for step in group if step in self._chosen])
             drawn: list[list[Item]] = [
-                [Shown(step, self.arrange(step.children)) for step in lane] for lane in lanes
+                [Shown(step, self.arrange(_distinct_children(step))) for step in lane]
+                for lane in lanes
             ]
             if hidden := set(group).difference(*lanes):
                 if not lanes and items and isinstance(last := items[-1], Gap):

@@ -25,7 +25,9 @@ _MAX_FINDINGS = 20
 _MAX_FAILURES = 5
 _MAX_LINES, _MAX_CHARACTERS = 30, 2000
 _TRACE_LINES = 12
-_PLAIN = re.compile(r"""[("'×]*(?!www\.)[^\W_]+(?:[-_.,/'][^\W_]+)*[)"'%.,:;?…]*|[·→…]""", re.I)
+_PLAIN = re.compile(
+    r"""(?!.*(?:www\.|gh-\d))[("'×]*[^\W_]+(?:[-_.,/'][^\W_]+)*[)"'%.,:;?…]*|[·→…]""", re.I
+)
 
 
 def as_markdown(runs: list[Run]) -> str:
@@ -78,7 +80,10 @@ def _findings(run: Run) -> Iterator[str]:
         yield "No findings."
         return
     yield f"**Verdict:** {_prose(verdict(found))}"
-    lines = [f"- **{each.kind}**: {_prose(each.message)}" for each in found[:_MAX_FINDINGS]]
+    lines = []
+    for each in found[:_MAX_FINDINGS]:
+        spent = str(each.spent) and f" It took {_prose(str(each.spent))}."
+        lines.append(f"- **{each.kind}**: {_prose(each.message)}{spent}")
     if more := len(found[_MAX_FINDINGS:]):
         lines.append(f"- And {more:,} more, which `thoughtspan explain` lists.")
     yield "\n".join(lines)

@@ -12,13 +12,16 @@ MAX_CHARACTERS = 50_000
 _MARKUP = re.compile(
     r"""
     ["#$%&*+:;<>@\[\\\]^`{|}~!]
-    | [°¶]                          # Its own stand-ins for an entity have these.
+    | \u2060
     | (?<![^\W_])[_-] | [_-](?![^\W_])  # Markdown's, unless within a word.
     | ^[=] | (?<=\d)[.)](?=\ |$) | (?<=www)\.
     | d(?=irection)                 # A statement, even within quotes.
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+# Mermaid 11 looks for these after it has undone our escapes: a formula, its own stand-ins for
+# the two ends of an entity, and an icon. An invisible joiner parts them.
+_PAIRS = re.compile(r"(?<=\$)(?=\$)|(?<=¶)(?=ß)|(?<=ﬂ)(?=°)|(?<=:)(?=fa-)")
 _FLOWCHART = (
     "---",
     "config:",
@@ -29,16 +32,21 @@ _FLOWCHART = (
 
 
 def _text(line: str) -> str:
-    return _MARKUP.sub(lambda found: f"#{ord(found[0])};", line)
+    return _MARKUP.sub(lambda found: f"#{ord(found[0])};", _PAIRS.sub("\u2060", line))
 
 
 def _lines(lines: Iterable[str]) -> str:
     return "<br>".join(map(_text, lines))
 
 
+def _label(*escaped: str) -> str:
+    """With no HTML: beside a tag, Mermaid 11 would undo our escapes before it reads Markdown."""
+    return '"`' + "\n".join(escaped) + '`"'
+
+
 def _box(id_: str, card: Card) -> str:
-    below = f"<br>{_lines(card.lines)}" if card.lines else ""
-    return f'{id_}("<b>{_text(card.title)}</b>{below}"):::{card.tone.name.lower()}'
+    label = _label(f"**{_text(card.title)}**", *map(_text, card.lines))
+    return f"{id_}({label}):::{card.tone.name.lower()}"
 
 
 def _indented(lines: Iterable[str]) -> Iterator[str]:
@@ -123,7 +131,7 @@ def write_networks(diagram: list[networks.Network]) -> str:
         inside = ["direction TB"]
         inside += (_box(f"g{number}n{place}", box) for place, box in enumerate(network.boxes))
         for arrow in network.arrows:
-            caption = f'|"{_lines(arrow.lines)}"|' if arrow.lines else ""
+            caption = f"|{_label(*map(_text, arrow.lines))}|" if arrow.lines else ""
             line = "-.->" if arrow.dashed else "-->"
             inside.append(f"g{number}n{arrow.source} {line}{caption} g{number}n{arrow.target}")
             by_colour[arrow.taken].append(str(next(places)))

@@ -17,6 +17,7 @@ from thoughtspan._reading.findings.words import count
 MAX_BOXES, MAX_ARROWS = 100, 250
 _MAX_REASONS = 3
 _MAX_NUMBERS = 4
+_NARROW = 28  # Mermaid would wrap a wider caption once more.
 _START, _END = "__start__", "__end__"
 
 
@@ -67,7 +68,7 @@ def handoffs_of(passes: list[Pass], times: Counter[str], failures: Counter[str])
         reasons[source, target, returns].append(f"{number}. {reason}" if reason else str(number))
     arrows = []
     for (source, target, returns), told in reasons.items():
-        lines = [line for reason in told[:_MAX_REASONS] for line in words.wrapped(reason, 3)]
+        lines = [line for each in told[:_MAX_REASONS] for line in words.wrapped(each, 5, _NARROW)]
         if more := len(told[_MAX_REASONS:]):
             lines.append(f"and {more:,} more")
         if returns:
@@ -143,6 +144,9 @@ class _Graph:
             return
         rounds = list(map(_names, path))
         self._visits.update(node for nodes in rounds for node in nodes)
+        if rounds and _START not in rounds[0]:  # It was resumed, and so has not stopped there.
+            for node in rounds[0]:
+                self._stops.pop(node, None)
         waiting: dict[str, set[str]] = defaultdict(set)  # A join's sources may lie rounds back.
         for number, (before, after) in enumerate(pairwise(rounds), 1):
             choices: dict[str, set[str]] = defaultdict(set)

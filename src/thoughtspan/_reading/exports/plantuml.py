@@ -9,11 +9,13 @@ from thoughtspan._reading.exports.words import FAINT, INK, Card, Tone
 # What the preprocessor, Creole or a statement's end could take for its own: any mark but a few,
 # those few too if they are doubled, and any that begins a line.
 _MARKUP = re.compile(
-    r"""[!#$%&'*;<>@\[\\\]^`{|}~“”«»]|(?P<mark>["_/.=:+-])(?=(?P=mark))|^[!-/:-@_]"""
+    r"""[!#$%&'*;<>@\[\\\]^`{|}~“”«»\u2060]|(?P<mark>["_/.=:+-])(?=(?P=mark))|^[!-/:-@_]"""
 )
 
 
 def _text(line: str) -> str:
+    # PlantUML would copy these three to its SVG, which XML forbids. The joiner is invisible.
+    line = line.replace("]]>", "]]\u2060>")
     return _MARKUP.sub(lambda found: f"<U+{ord(found[0]):04X}>", line)
 
 
@@ -108,7 +110,7 @@ def write_networks(diagram: list[networks.Network]) -> str:
         lines.append("}")
         for arrow in network.arrows:
             style = [Tone.STEP.border, "thickness=2"] if arrow.taken else [Tone.QUIET.border]
-            line = f"-[{','.join(style + ['dashed'] * arrow.dashed)}]->"
+            line = f"-[{','.join(['dashed'] * arrow.dashed + style)}]->"
             caption = _lines(arrow.lines).replace('"', "<U+0022>")
             ends = f"g{number}n{arrow.source} {line} g{number}n{arrow.target}"
             lines.append(f"{ends} : {caption}" if caption else ends)

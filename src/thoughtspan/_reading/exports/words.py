@@ -56,10 +56,10 @@ def is_wide(character: str) -> bool:
     return unicodedata.east_asian_width(character) in "WF"
 
 
-def wrapped(text: str, most: int = 2) -> list[str]:
-    if not (short := line(text, (most + 1) * WIDTH)):
+def wrapped(text: str, most: int = 2, width: int = WIDTH) -> list[str]:
+    if not (short := line(text, (most + 1) * width)):
         return []
-    width = WIDTH * len(short) // (len(short) + sum(map(is_wide, short)))
+    width = width * len(short) // (len(short) + sum(map(is_wide, short)))
     lines = textwrap.wrap(short, width, break_on_hyphens=False)
     return lines if len(lines) <= most else [*lines[: most - 1], lines[most - 1] + "…"]
 
