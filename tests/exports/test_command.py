@@ -12,7 +12,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from tests.conftest import shared
 from tests.exports.conftest import command, export, refusal
 from tests.exports.runs import id_of
-from tests.reading.spans import key_values, message, step
+from tests.reading.spans import TRACE, key_values, message, span, step
 from thoughtspan._model import names
 from thoughtspan._reading import otlp, sources
 from thoughtspan._reading.exports.choices import Format
@@ -42,16 +42,16 @@ def test_a_terminal_gets_no_controls(save, format):
 
 def test_otlp_reads_back_unchanged(files, tmp_path):
     traces = TracesData.FromString(Path(files("trip", "tricky", "resumed")).read_bytes())
-    span = traces.resource_spans[0].scope_spans[0].spans[0]
+    first = traces.resource_spans[0].scope_spans[0].spans[0]
     odd = {"nested": {"a": [1, None, -0.5]}, "big": 2**63 - 1, "infinite": float("inf"), "no": ""}
-    span.attributes.extend(key_values(odd))
-    span.attributes.add(key="traceId", value={"bytes_value": b"\xff\0"})
-    span.trace_state, span.dropped_events_count, span.end_time_unix_nano = "a=b", 2, 0
+    first.attributes.extend(key_values(odd))
+    first.attributes.add(key="traceId", value={"bytes_value": b"\xff\0"})
+    first.trace_state, first.dropped_events_count, first.end_time_unix_nano = "a=b", 2, 0
     (tmp_path / "in").write_bytes(traces.SerializeToString())
     exported = export(tmp_path / "in", "otlp")
     assert otlp.from_json(exported.encode()) == traces
     written = json.loads(exported)["resourceSpans"][0]["scopeSpans"][0]["spans"][0]
-    assert (written["traceId"], written["kind"]) == (span.trace_id.hex(), span.kind)
+    assert (written["traceId"], written["kind"]) == (first.trace_id.hex(), first.kind)
 
 
 def test_other_tools_traces_export_in_every_format_and_read_back_unchanged(tmp_path):
@@ -113,3 +113,9 @@ def test_only_html_needs_the_viewer_extra(files):
     done = subprocess.run([sys.executable, "-c", code, files("trip")], capture_output=True)
     assert done.returncode == 2
     assert done.stderr.endswith(b'pip install "thoughtspan[viewer]"\n')
+
+
+def test_a_trace_with_no_agent_step_and_no_names_exports_too(save):
+    source = save([span(1, name="", at=(0, 9)), span(2, 1, name=" ")])
+    for format in set(Format) - {Format.PYTEST}:
+        assert TRACE[:8] in export(source, format)

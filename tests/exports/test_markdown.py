@@ -42,7 +42,7 @@ def test_a_report(save):
 
 **Verdict:** recovered from 503 in weather
 
-- **recovered_error**: weather failed (HTTPError: 503 Service Unavailable). The run went on. It took 199 ms.
+- **recovered_error**: weather failed (HTTPError: 503 Service Unavailable). The run went on. Cost: 199 ms.
 
 | Run | `0af7651916cd43dd8448eb211c80319c` |
 |---|---|

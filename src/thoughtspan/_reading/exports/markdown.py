@@ -82,7 +82,7 @@ def _findings(run: Run) -> Iterator[str]:
     yield f"**Verdict:** {_prose(verdict(found))}"
     lines = []
     for each in found[:_MAX_FINDINGS]:
-        spent = str(each.spent) and f" It took {_prose(str(each.spent))}."
+        spent = str(each.spent) and f" Cost: {_prose(str(each.spent))}."
         lines.append(f"- **{each.kind}**: {_prose(each.message)}{spent}")
     if more := len(found[_MAX_FINDINGS:]):
         lines.append(f"- And {more:,} more, which `thoughtspan explain` lists.")
