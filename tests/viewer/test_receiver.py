@@ -7,6 +7,7 @@ import itertools
 import json
 import os
 import resource
+import select
 import signal
 import socket
 import subprocess
@@ -150,14 +151,18 @@ def test_other_signals_and_a_missing_lease_are_refused(viewer):
 def test_stalled_bodies_take_bounded_room_and_give_it_back(viewer, trace):
     size = receiver.MAX_BYTES - 1
     with contextlib.ExitStack() as stack:
-        for _ in range(receiver.MAX_WAITING_BYTES // size):
+        by_socket = {}
+        for _ in range(receiver.MAX_WAITING_BYTES // size + 1):
             stalled = http.client.HTTPConnection(viewer.address.removeprefix("http://"))
             stack.callback(stalled.close)
             stalled.request(
                 "POST", "/v1/traces", BOMB[:size], PROTOBUF | {"Content-Length": size + 1}
             )
-        refused = wait_until(lambda: [r for r in [viewer.post([step(1, trace=trace)])] if not r.ok])
-        assert (refused[0].status_code, refused[0].headers["Retry-After"]) == (503, "1")
+            by_socket[stalled.sock] = stalled
+        # Whichever body is read last is the one too many.
+        (answered,), _, _ = select.select(list(by_socket), [], [], 20)
+        refused = by_socket[answered].getresponse()
+        assert (refused.status, refused.headers["Retry-After"]) == (503, "1")
     wait_until(lambda: viewer.post([step(1, trace=trace)]).ok)
 
 
