@@ -27,6 +27,7 @@ matrix: .venv/dev-installed
 bench: .venv/dev-installed
 	$(BIN)/python -m benchmarks.overhead
 	$(BIN)/python -m benchmarks.live
+	$(BIN)/python -m benchmarks.analysis
 	$(BIN)/python -m benchmarks.viewer
 	$(BIN)/python -m benchmarks.page
 

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from thoughtspan._cli import demo, doctor, run, serve, show, token
+from thoughtspan._cli import demo, diff, doctor, explain, export, import_, run, serve, show, token
 from thoughtspan._cli.errors import CommandError
 from thoughtspan._model import VERSION
 
@@ -14,6 +14,10 @@ _COMMANDS = {
     "run": run,
     "serve": serve,
     "show": show,
+    "explain": explain,
+    "diff": diff,
+    "export": export,
+    "import": import_,
     "doctor": doctor,
     "token": token,
 }

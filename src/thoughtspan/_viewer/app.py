@@ -7,7 +7,17 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from thoughtspan._model import VERSION
-from thoughtspan._viewer import access, api, docs, feed, receiver, shapes
+from thoughtspan._viewer import (
+    access,
+    analysis,
+    api,
+    docs,
+    downloads,
+    feed,
+    imports,
+    receiver,
+    shapes,
+)
 from thoughtspan._viewer.context import Context
 from thoughtspan._viewer.replies import problem
 from thoughtspan._viewer.store.database import StoreError
@@ -32,7 +42,7 @@ def routes() -> FastAPI:
             StoreError: _unavailable,
         },
     )
-    for module in (api, feed, receiver, access):
+    for module in (api, analysis, downloads, imports, feed, receiver, access):
         app.include_router(module.router)
 
     @app.get("/healthz", tags=["Access"])
