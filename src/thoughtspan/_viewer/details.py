@@ -102,7 +102,7 @@ def describe(step: Step, row: shapes.StepRow, find: _Find, *, full: bool) -> sha
     writer = _Writer(full=full)
     # Whatever no field takes, because of its name or its shape, is listed at the end.
     rest = dict(step.attributes)
-    for name in (names.LIVE_TEXT, names.LIVE_REVISION):
+    for name in (names.LIVE_TEXT, names.LIVE_REVISION, names.LIVE_TIME):
         rest.pop(name, None)
 
     def objects(name: str) -> list[dict[str, Any]] | None:
