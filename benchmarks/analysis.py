@@ -13,6 +13,7 @@ from thoughtspan._reading.diff import compare
 from thoughtspan._reading.findings import as_json
 
 SIZES = 1000, 10_000
+TRIES = 3
 
 
 def long_loop(steps, variant):
@@ -47,27 +48,34 @@ def shuffled(steps, variant):
     return agent(*map(node, random.Random(variant).choices("abcdefgh", k=steps - 1)))
 
 
-def seconds(action, *runs, tries):
-    def once():
-        gc.collect()
-        began = time.process_time()
-        action(*runs)
-        return time.process_time() - began
+def seconds(action, runs, *, collecting):
+    gc.collect()
+    (gc.enable if collecting else gc.disable)()
+    began = time.process_time()
+    action(*runs)
+    taken = time.process_time() - began
+    gc.enable()
+    return taken
 
-    return min(once() for _ in range(tries))
+
+def least(action, inputs, **options):
+    """The sizes take turns, so that a busy moment of the machine falls on both."""
+    tries = [[seconds(action, runs, **options) for runs in inputs] for _ in range(TRIES)]
+    return map(min, zip(*tries, strict=True))
 
 
 def main():
-    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}; in proportion, the ratio is 10")
-    print(f"{'':<26}{SIZES[0]:>10,}{SIZES[1]:>10,}{'ratio':>8}")
+    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}; in proportion, a ratio is 10")
+    print(f"{'':<26}{SIZES[0]:>10,}{SIZES[1]:>10,}{'ratio':>8}   without the garbage collector")
     for shape in (long_loop, wide, deep, all_different, shuffled):
+        pairs = [[run(shape(size, side)) for side in (0, 1)] for size in SIZES]
         for name, action, sides in (("explain", as_json, 1), ("diff", compare, 2)):
-            small, large = (
-                seconds(action, *(run(shape(size, side)) for side in range(sides)), tries=5)
-                for size in SIZES
-            )
+            inputs = [pair[:sides] for pair in pairs]
+            small, large = least(action, inputs, collecting=True)
+            bare_small, bare_large = least(action, inputs, collecting=False)
             title = f"{name}, {shape.__name__.replace('_', ' ')}"
-            print(f"{title:<26}{small * 1000:>7.1f} ms{large * 1000:>7.0f} ms{large / small:>8.1f}")
+            times = f"{small * 1000:>7.1f} ms{large * 1000:>7.0f} ms"
+            print(f"{title:<26}{times}{large / small:>8.1f}{bare_large / bare_small:>8.1f}")
 
 
 if __name__ == "__main__":

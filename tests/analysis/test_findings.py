@@ -11,7 +11,7 @@ from tests.analysis.made import ANY_ROOTS, Made, agent, chat, node, run, spans, 
 from tests.reading.spans import EPOCH, MS, TRACE, sid
 from thoughtspan._model import names
 from thoughtspan._model.run import Link
-from thoughtspan._reading.findings import as_json, findings, signs, verdict
+from thoughtspan._reading.findings import as_json, findings, verdict
 from thoughtspan._reading.runs import build_runs
 
 
@@ -251,7 +251,7 @@ def test_the_innermost_silent_step_stalls(monkeypatch):
 
 
 def test_a_step_that_streams_or_whose_child_just_ended_has_not_stalled():
-    streaming = chat(attributes={signs.LIVE_TIME: EPOCH + 100_000 * MS}, open=True)
+    streaming = chat(attributes={names.LIVE_TIME: EPOCH + 100_000 * MS}, open=True)
     for busy in (streaming, agent(chat(ms=100_000), open=True)):
         assert not found(busy, seconds=200)
         assert [each.kind for each in found(busy, seconds=221)] == ["stalled"]

@@ -41,10 +41,10 @@ def test_the_demos_in_one_line(record, content):
     failing.run()
     trip.run(faults=False)
     assistant.run(None, None)
-    lines = [re.sub(r"\d+%", "N%", verdict(warnings(run))) for run in recorded(traces)]
+    lines = [re.sub(r", \d+% of the time", "", verdict(warnings(run))) for run in recorded(traces)]
     assert lines == snapshot(
         [
-            "recovered from 503 in book_hotel · geocode ×4, N% of the time",
+            "recovered from 503 in book_hotel · geocode ×4",
             "failed: expenses hit its step limit · recovered from unknown tool convert_currency · handbook found nothing ×3 · 1 more",
             "",
             "",

@@ -25,7 +25,8 @@ _PLAINLY = {
     "_OTHER": "",
 }
 _REFUSALS = {str(status.value): status.phrase for status in HTTPStatus if status >= 400}
-_HTTP = re.compile(r"(^|(?:http|status|code|error)\W{1,3})?\b([45]\d\d)\b", re.IGNORECASE)
+_NUMBER = re.compile(r"\b[45]\d\d\b")
+_BEFORE_A_STATUS = re.compile(r"(?:^|(?:http|status|code|error)\W{1,3})\Z", re.IGNORECASE)
 _TYPE_FIRST = re.compile(r"([\w.]+(?:Error|Exception))(?:: |\()")
 
 
@@ -179,10 +180,12 @@ def _in_brief(step: Step) -> str:
     kind, message = _error(step)
     if plainly := _PLAINLY.get(kind):
         return plainly
-    for found in _HTTP.finditer(message):
-        phrase = _REFUSALS.get(found[2])
-        if phrase and (found[1] is not None or message.startswith(phrase, found.end() + 1)):
-            return found[2]
+    for found in _NUMBER.finditer(message):
+        if (phrase := _REFUSALS.get(found[0])) and (
+            message.startswith(phrase, found.end() + 1)
+            or _BEFORE_A_STATUS.search(message, max(found.start() - 10, 0), found.start())
+        ):
+            return found[0]
     return words.cut(_PLAINLY.get(kind, kind), 40) or "an error"
 
 

@@ -48,7 +48,7 @@ class Spent(NamedTuple):
     cost: float | None = None
 
     def plus(self, other: "Spent") -> "Spent":
-        return Spent._make(map(_plus, self, other))
+        return self if other == UNKNOWN else Spent._make(map(_plus, self, other))
 
     def __str__(self) -> str:
         parts = [] if self.duration is None else [words.duration(self.duration)]
@@ -60,6 +60,9 @@ class Spent(NamedTuple):
         if self.cost is not None:
             parts.append(words.dollars(self.cost))
         return ", ".join(parts)
+
+
+UNKNOWN = Spent()
 
 
 def _plus(one: float | None, other: float | None) -> float | None:

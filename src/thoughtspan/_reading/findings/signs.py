@@ -9,16 +9,15 @@ from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._reading import content
 from thoughtspan._reading.findings.values import comparable
 
-LIVE_TIME = "thought.live.time"
 _AT_LIMIT = ("length", "max_tokens", "max_output_tokens")
-_MESSAGE = 2048
+_MESSAGE = 400
 _CALLS = '"tool_call"'
 _AS_THEY_ARE = (
     names.NAME,
     names.FINGERPRINT,
     names.RESULT_CHANGED,
     names.TRANSFER_TARGET,
-    LIVE_TIME,
+    names.LIVE_TIME,
 )
 
 

@@ -13,9 +13,7 @@ from thoughtspan._model.run import Step
 from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._reading import content
 from thoughtspan._reading.findings import signs, words
-from thoughtspan._reading.findings.finding import Spent
-
-_UNKNOWN = Spent()
+from thoughtspan._reading.findings.finding import UNKNOWN, Spent
 
 
 @dataclass(eq=False, slots=True)
@@ -118,7 +116,7 @@ class Survey:
         for step in sorted(steps, key=self._inside.__getitem__):
             place, size, used = self._inside[step]
             if place >= until:
-                total, until = total.plus(_stated(step) if used == _UNKNOWN else used), place + size
+                total, until = total.plus(_stated(step) if used == UNKNOWN else used), place + size
         return total
 
     def share(self, time: int | None) -> int:

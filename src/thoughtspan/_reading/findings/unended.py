@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator
 
-from thoughtspan._model import settings
+from thoughtspan._model import names, settings
 from thoughtspan._model.run import Step, Unended
 from thoughtspan._model.vocabulary import Status
-from thoughtspan._reading.findings import signs, words
+from thoughtspan._reading.findings import words
 from thoughtspan._reading.findings.finding import Finding, Kind, Spent
 from thoughtspan._reading.findings.survey import Survey, end_of, grouped
 
@@ -28,7 +28,7 @@ def _patience() -> int:
 def _silences(run: Survey) -> dict[Step, int]:
     """When each active step last showed progress."""
     return {
-        step: max(step.count(signs.LIVE_TIME) or 0, *map(end_of, [step, *run.children(step)]))
+        step: max(step.count(names.LIVE_TIME) or 0, *map(end_of, [step, *run.children(step)]))
         for step in _innermost(run, Unended.ACTIVE)
     }
 

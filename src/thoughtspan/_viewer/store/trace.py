@@ -82,7 +82,7 @@ class Trace:
         )
         if changed:
             steps = self._tree.steps.values()
-            ruling = self._judge.after(len(changed), steps, self._clock(), ended=self.has_ended)
+            ruling = self._judge.after(len(changed), steps, self._totals.status, self._clock())
             self._summarise(lambda id_: facts.get(id_) or self._facts(id_), ruling)
         self.sequence = self._tick()
         self._db.execute("UPDATE traces SET sequence = ? WHERE key = ?", (self.sequence, self.key))

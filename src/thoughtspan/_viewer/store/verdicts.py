@@ -1,8 +1,8 @@
 """Keeps a run's verdict current, at a cost in proportion to the spans that arrive.
 
 Judging takes a look at every step. So each arrival earns a few looks, and the run is judged when
-it has earned enough. Until then its verdict is `due`, and the viewer's upkeep sees to it, as it
-does when a step is about to stall.
+it has earned enough or has a new status. Until then its verdict is `due`, and the viewer's upkeep
+sees to it, as it does when a step is about to stall.
 """
 
 import json
@@ -15,10 +15,9 @@ from thoughtspan._reading.findings.survey import Survey
 from thoughtspan._viewer.shapes import Verdict
 from thoughtspan._viewer.store import rows
 
-# What the upkeep may look at, which takes about a tenth of the writing thread's time.
+# What the upkeep may look at, which takes about a sixth of the writing thread's time.
 STEPS_A_SECOND = 8000
 _LOOKS_A_WRITE = 12
-_LOOKS_A_CHANGE = 1
 
 # A verdict, and when it must be judged again, in seconds since 1970.
 Ruling = tuple[Verdict, float | None]
@@ -27,14 +26,17 @@ Ruling = tuple[Verdict, float | None]
 class Judge:
     def __init__(self, db: sqlite3.Connection, trace: int) -> None:
         self._db, self._trace = db, trace
-        self._earned, self._has_ended = 0, False
+        self._earned = 0
+        self._statuses: set[str | None] = set()
 
-    def after(self, changes: int, steps: Collection[Step], now: float, *, ended: bool) -> Ruling:
-        self._earned += _LOOKS_A_WRITE + changes * _LOOKS_A_CHANGE
-        # The end counts once, since a trace without an agent's span ends anew with every step.
-        is_end, self._has_ended = ended and not self._has_ended, ended or self._has_ended
+    def after(
+        self, changes: int, steps: Collection[Step], status: str | None, now: float
+    ) -> Ruling:
+        self._earned += _LOOKS_A_WRITE + changes
+        # Each status counts once, since a run may go back and forth with every span.
+        can_wait = self._earned < len(steps) and status in self._statuses
+        self._statuses.add(status)
         query = "SELECT summary, due FROM runs WHERE trace = ?"
-        can_wait = self._earned < len(steps) and not is_end
         if not (row := can_wait and self._db.execute(query, (self._trace,)).fetchone()):
             return self.judge(steps, now)
         run, due = json.loads(row[0]), now + len(steps) / STEPS_A_SECOND
