@@ -916,7 +916,7 @@ export interface components {
         };
         /**
          * StatedFinding
-         * @description `steps` are the ids of its evidence, the one to look at first. The figures are what it cost.
+         * @description `steps` are the ids of its evidence, the one to look at first. The figures are its cost.
          */
         StatedFinding: {
             /** Duration */
