@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,8 @@ for name in list(os.environ):
     if name.startswith(("OTEL_", "THOUGHTSPAN_", "LANGCHAIN_", "LANGSMITH_", "OPENAI_")):
         del os.environ[name]
 os.environ["LANGSMITH_TRACING"] = "false"
+# A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",
