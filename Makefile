@@ -8,8 +8,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 demo: .venv/demo-installed
 	@$(BIN)/thoughtspan demo
 
+# Many tests wait for servers, so three processes pay even on two cores.
 test: .venv/dev-installed
-	PATH="$(CURDIR)/$(BIN):$$PATH" pytest
+	PATH="$(CURDIR)/$(BIN):$$PATH" pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check

@@ -1,6 +1,6 @@
 """Builds the real servers from pinned Go modules, once, into a cache outside the checkout.
 
-Run it to build ahead of the tests: `python tests/e2e/binaries.py`.
+Run it to build ahead of the tests: `python -m tests.e2e.binaries`.
 """
 
 import hashlib
@@ -9,6 +9,8 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+
+from filelock import FileLock
 
 BUILDER = "go.opentelemetry.io/collector/cmd/builder@v0.165.0"
 JAEGER = "github.com/jaegertracing/jaeger/cmd/jaeger@v1.75.0"
@@ -24,10 +26,11 @@ def _go(*args, cwd):
 def _cached(name, pins, build):
     """The binary for these pins. It is moved in whole, so a broken build leaves nothing behind."""
     binary = CACHE / f"{name}-{hashlib.sha256(pins.encode()).hexdigest()[:12]}"
-    if not binary.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as work:
-            shutil.move(build(Path(work)), binary)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{binary}.lock"):  # Tests run in several processes.
+        if not binary.exists():
+            with tempfile.TemporaryDirectory(dir=CACHE) as work:
+                shutil.move(build(Path(work)), binary)
     return binary
 
 

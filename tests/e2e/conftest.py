@@ -1,6 +1,16 @@
+import shutil
+
 import pytest
 
-from tests.e2e import servers
+from tests.e2e import binaries, servers
+
+
+@pytest.fixture(scope="session", autouse=True)
+def built():
+    """The first build takes far longer than a test may."""
+    if shutil.which("go"):
+        binaries.collector()
+        binaries.jaeger()
 
 
 @pytest.fixture(scope="session")

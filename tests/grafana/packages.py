@@ -6,6 +6,8 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock
+
 from tests.conftest import missing_program
 
 FOLDER = Path(__file__).with_name("node")
@@ -21,9 +23,10 @@ def install(folder, what):
         missing_program(f"install Node.js 20 or later, which {what} needs")
     pins = (folder / "package-lock.json").read_bytes()
     installed = folder / "node_modules" / ".pins"
-    if not installed.exists() or installed.read_bytes() != pins:
-        subprocess.run([shutil.which("npm"), "ci"], cwd=folder, check=True)
-        installed.write_bytes(pins)
+    with FileLock(folder / "install.lock"):  # Tests run in several processes.
+        if not installed.exists() or installed.read_bytes() != pins:
+            subprocess.run([shutil.which("npm"), "ci"], cwd=folder, check=True)
+            installed.write_bytes(pins)
 
 
 @contextmanager

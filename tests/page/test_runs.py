@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
 from playwright.sync_api import expect
 
@@ -91,6 +92,7 @@ def test_a_link_waits_for_its_run_and_a_deletion_reaches_every_tab(viewer, visit
     expect(other.get_by_role("heading", name="This run was deleted")).to_be_visible()
 
 
+@pytest.mark.timeout(3600)  # It may be the first to build Jaeger.
 def test_a_run_that_only_jaeger_has_opens_by_its_id(visit, tmp_path):
     spans = recorded.research()
     with (

@@ -43,7 +43,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader left, as `head` does. Without this Python complains again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        # For `diff`, 0 would say that the runs are the same. This is the code of a SIGPIPE.
+        return 141 if args.subcommand == "diff" else 0
     except KeyboardInterrupt:
         return 130
     return code
