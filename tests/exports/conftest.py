@@ -63,7 +63,7 @@ def files(tmp_path_factory):
 
 @pytest.fixture
 def save(tmp_path):
-    """Gives a file of hand-made spans."""
+    """Gives a file of synthetic spans."""
 
     def save(spans):
         (tmp_path / "trace.json").write_text(json.dumps(otlp(spans)))

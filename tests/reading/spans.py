@@ -1,4 +1,4 @@
-"""Small hand-made spans for the reading tests."""
+"""Small synthetic spans for the reading tests."""
 
 import json
 

@@ -41,10 +41,12 @@ const dayAndTime = new Intl.DateTimeFormat(undefined, {
   minute: "2-digit",
   hourCycle: "h23",
 });
+const dayAndYear = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 
 export function moment(ms: number, now: number): string {
-  const today = new Date(ms).toDateString() === new Date(now).toDateString();
-  return (today ? timeOfDay : dayAndTime).format(ms);
+  const [then, today] = [new Date(ms), new Date(now)];
+  if (then.getFullYear() !== today.getFullYear()) return dayAndYear.format(ms);
+  return (then.toDateString() === today.toDateString() ? timeOfDay : dayAndTime).format(ms);
 }
 
 export type Figures = Pick<

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { cost, count, duration, total } from "./format";
+import { cost, count, duration, moment, total } from "./format";
 import { TYPES } from "./kinds";
 import { href, parse } from "./route";
 import { FAILED, step } from "./samples";
@@ -15,6 +15,12 @@ test("a duration never rounds up into the wrong unit", () => {
     "2 min 0 s",
     "1 h 0 min",
   ]);
+});
+
+test("a date names its year only if that is another", () => {
+  const now = Date.UTC(2026, 8, 1);
+  expect(moment(Date.UTC(2025, 6, 2), now)).toContain("2025");
+  expect(moment(Date.UTC(2026, 6, 2), now)).not.toContain("2026");
 });
 
 test("unknown is not zero, and a tiny cost is not zero either", () => {
