@@ -303,6 +303,22 @@ def test_a_failed_run_must_fail_in_the_same_way(either_way):
     ]
 
 
+def test_a_call_that_a_failure_kept_from_starting_may_start_in_the_replay(either_way):
+    def steps(*asked):
+        return [
+            {"model": "m", "calls": [{"tool": name, "args": {}} for name in asked]},
+            {"tool": "broken", "error": "ConnectionError"},
+            {"end": "failed", "error": "ConnectionError"},
+        ]
+
+    with replay(steps("clock", "broken")) as traces:
+        either_way(failing(OFFLINE, dead(broken), dead(clock)), QUESTION)
+    assert "execute_tool clock" in traces.tree()
+    unasked = graph(think=speak(OFFLINE), tools=lambda state: dead(clock).invoke({}))
+    with pytest.raises(AssertionError, match=r"\+ .*tool clock"), replay(steps("broken")):
+        either_way(unasked, QUESTION)
+
+
 def test_a_call_that_was_cancelled_by_anothers_failure():
     @tool
     async def slow() -> str:

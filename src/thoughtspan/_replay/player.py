@@ -53,13 +53,13 @@ class Player:
         number = self._take(question)
         for _ in self._delay(number, cancellable=False):
             time.sleep(_TICK_SECONDS)
-        return self._give(number)
+        return self._give(number, question)
 
     async def aanswer(self, question: "Question") -> Entry:
         number = self._take(question)
         for _ in self._delay(number, cancellable=True):
             await asyncio.sleep(_TICK_SECONDS)
-        return self._give(number)
+        return self._give(number, question)
 
     def _take(self, question: "Question") -> int | None:
         if (step := question.step) is None:
@@ -89,7 +89,12 @@ class Player:
                 if caught_up:
                     return
 
-    def _give(self, number: int | None) -> Entry:
+    def _give(self, number: int | None, question: "Question") -> Entry:
+        # Whether a call starts before the one beside it fails is a matter of timing.
+        if number is None and question.step is not None:
+            now = _asked(question.kind, question.step)
+            if self.script.was_prevented(now):
+                return {"tool": now["tool"]}
         if number is None or not self._has_answer(number):
             self.stopped = True
             raise Stopped

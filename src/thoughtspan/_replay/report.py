@@ -30,7 +30,7 @@ def differences(player: Player, runs: Sequence[Run]) -> str:
             last = number
             if change := _change(script.entries[number], now, played):
                 changed[number] = change
-        elif script.is_unfinished:
+        elif script.is_unfinished or script.was_prevented(now):
             continue
         elif "route" not in now or any(is_same_call(each, now) for each in script.entries):
             extra[last].append(_line(now))

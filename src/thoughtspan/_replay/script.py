@@ -86,6 +86,17 @@ class Script:
             return False
         return "error" not in self.end or self.end["error"] == failures.type_name(error)
 
+    def was_prevented(self, now: Entry) -> bool:
+        """Whether a model asked for this call, and the run failed before it could start."""
+        if "tool" not in now or self.end is None or self.end["end"] != "failed":
+            return False
+        asked = [call for entry in self.entries for call in entry.get("calls", ())]
+        wanted, made = (
+            sum("tool" in each and agrees(each["tool"], now["tool"]) for each in calls)
+            for calls in (asked, self.entries)
+        )
+        return wanted > made
+
     def answer(self, number: int) -> Entry:
         return dict(_fresh(self.entries[number]))
 
