@@ -1,6 +1,7 @@
 import contextlib
 import os
 import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,17 @@ def faults():
     guard._warned.clear()
     yield guard.faults
     assert not guard.faults
+
+
+@pytest.fixture
+def senders_end():
+    """A request that a test leaves open would fail, and be logged, in the next one."""
+    before = set(threading.enumerate())
+    yield
+    for thread in set(threading.enumerate()) - before:
+        if thread.name.startswith("thoughtspan"):
+            thread.join(30)
+            assert not thread.is_alive()
 
 
 def shared(path):

@@ -18,6 +18,7 @@ from thoughtspan._setup import exporters
 from thoughtspan._setup.environment import Environment
 
 PATIENT = 60_000
+pytestmark = pytest.mark.usefixtures("senders_end")
 
 
 class Pipeline:

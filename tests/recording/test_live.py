@@ -25,6 +25,7 @@ from thoughtspan._recording.live import backlog, channel
 from thoughtspan._setup import live, pipeline
 
 CARD = "4111 1111 1111 1111"
+pytestmark = pytest.mark.usefixtures("senders_end")
 
 
 @pytest.fixture
