@@ -16,6 +16,7 @@ from thoughtspan._model import names
 from thoughtspan._model.run import Run, Step
 from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._reading import content
+from thoughtspan._reading.findings import words
 from thoughtspan._reading.thoughts import Thought, thoughts_of
 
 MAX_DEPTH = 12
@@ -74,11 +75,11 @@ def _header(run: Run) -> Iterator[Text]:
     steps = f"{len(run.steps):,} step{'s' * (len(run.steps) != 1)}"
     line = Text.assemble(
         (status, _STATUS_STYLE.get(run.status or Status.WAITING, "yellow")),
-        f" · {_duration(run.duration)} · {steps}",
+        f" · {words.duration(run.duration)} · {steps}",
     )
     if failed := sum(step.is_error_origin for step in run.steps):
         line.append(" · ").append(f"{failed:,} failed", "red")
-    yield line.append(f" · tokens {_tokens(run) or 'unknown'}")
+    yield line.append(f" · tokens {words.tokens(run) or 'unknown'}")
     if run.status is None:
         yield Text("Its outermost step is missing: it is still running, or was killed.")
     if run.roots[0].text(names.SUMMARY) and not any(map(content.is_recorded, run.steps)):
@@ -156,9 +157,11 @@ def _row(
     if step.status is not Status.COMPLETED:
         title.append(f" · {step.status}", _STATUS_STYLE.get(step.status, "yellow"))
     # A turn's tokens are those of the one call in it.
-    tokens = "" if step.type in (ThoughtType.TURN, ThoughtType.STEP) else _tokens(step)
+    tokens = "" if step.type in (ThoughtType.TURN, ThoughtType.STEP) else words.tokens(step)
     figures = (
-        f"  {tokens}{_duration(step.duration):>9}" if tokens else f"  {_duration(step.duration)}"
+        f"  {tokens}{words.duration(step.duration):>9}"
+        if tokens
+        else f"  {words.duration(step.duration)}"
     )
     first, *rest = _wrap(console, width - len(figures), branch, below, title)
     yield first.append(" " * (width - first.cell_len - len(figures)) + figures, "dim")
@@ -217,18 +220,3 @@ def _wrap(console: Console, width: int, first: str, rest: str, text: Text) -> It
             line.truncate(room - 1)
             line.append("…")
         yield Text.assemble((f"{rest}  " if number else first, "dim"), line)
-
-
-def _tokens(counted: Run | Step) -> str:
-    counts = {"in": counted.input_tokens, "out": counted.output_tokens}
-    return ", ".join(f"{count:,} {way}" for way, count in counts.items() if count is not None)
-
-
-def _duration(nanoseconds: int) -> str:
-    milliseconds = round(nanoseconds / 10**6)
-    if milliseconds < 1000:
-        return f"{milliseconds} ms" if milliseconds else "<1 ms"
-    if milliseconds < 59_950:
-        return f"{milliseconds / 1000:.1f} s"
-    minutes, seconds = divmod(round(milliseconds / 1000), 60)
-    return f"{minutes}m {seconds:02}s"

@@ -17,7 +17,7 @@ from thoughtspan._reading import content
 from thoughtspan._reading.exports import flow, words
 from thoughtspan._reading.exports.data import UNFINISHED
 from thoughtspan._reading.findings import findings, verdict
-from thoughtspan._reading.findings.words import count, dollars, duration
+from thoughtspan._reading.findings.words import count, dollars, duration, tokens
 from thoughtspan._reading.totals import Totals
 
 _MAX_STEPS = 120
@@ -100,7 +100,7 @@ def _facts(run: Run) -> Iterator[str]:
         "Started": f"{started:%Y-%m-%d %H:%M:%S} UTC",
         "Duration": duration(run.duration),
         "Steps": f"{len(run.steps):,}" + f", {totals.failures:,} failed" * bool(totals.failures),
-        "Tokens": words.tokens(run),
+        "Tokens": tokens(run),
         "Estimated cost": "" if totals.cost is None else dollars(totals.cost) + (unpriced or ""),
         "Content": "" if totals.has_content else "not recorded",
     }

@@ -10,7 +10,7 @@ from thoughtspan._model.run import Run, Step
 from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._reading import content
 from thoughtspan._reading.exports.data import UNFINISHED
-from thoughtspan._reading.findings.words import count, duration
+from thoughtspan._reading.findings.words import count, duration, tokens
 
 WIDTH = 46
 INK, FAINT = "#1F2937", "#6B7280"
@@ -129,11 +129,6 @@ def outcome(step: Step) -> str:
 def opening(run: Run) -> Card:
     asked = content.asked(run.roots[0]) if run.roots[0].is_outermost else ""
     return Card(f"{run_name(run)} · run {run.id[:8]}", Tone.QUIET, wrapped(asked, 3))
-
-
-def tokens(run: Run) -> str:
-    counts = {"in": run.input_tokens, "out": run.output_tokens}
-    return ", ".join(f"{count:,} {way}" for way, count in counts.items() if count is not None)
 
 
 def ending(run: Run) -> Card:

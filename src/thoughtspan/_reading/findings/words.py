@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from thoughtspan._model import names
-from thoughtspan._model.run import Step
+from thoughtspan._model.run import Run, Step
 from thoughtspan._model.vocabulary import Operation
 
 _PREFIXES = frozenset(Operation) - {Operation.TURN}
@@ -50,6 +50,11 @@ def duration(nanoseconds: float) -> str:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes}m {rest:02}s"
+
+
+def tokens(counted: Run | Step) -> str:
+    counts = {"in": counted.input_tokens, "out": counted.output_tokens}
+    return ", ".join(f"{count:,} {way}" for way, count in counts.items() if count is not None)
 
 
 def dollars(amount: float) -> str:
