@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint web matrix bench soak scale-out dashboards constraints
+.PHONY: demo test lint web matrix installs bench soak scale-out dashboards constraints
 
 demo: .venv/demo-installed
 	@$(BIN)/thoughtspan demo
@@ -24,6 +24,10 @@ web: .venv/dev-installed
 
 matrix: .venv/dev-installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/matrix
+
+# Installs the last commit in clean environments, as a user would.
+installs: .venv/dev-installed
+	$(BIN)/pytest --numprocesses 2 tests/install/check.py
 
 bench: .venv/dev-installed
 	$(BIN)/python -m benchmarks.overhead

@@ -298,6 +298,8 @@ def proxy():
         f"/jaeger/api/v3/traces/{TRACE}": {"result": otlp(trip())},
         f"/tempo/api/traces/{TRACE}": {"batches": in_base64["resourceSpans"]},
         f"/tempo/api/v2/traces/{TRACE}": {"trace": in_base64},
+        f"/tempo/api/v2/traces/{'1' * 32}": {"trace": {}, "metrics": {}},
+        f"/cut/api/v2/traces/{TRACE}": {"trace": in_base64, "status": "PARTIAL", "message": "x"},
     }
 
     class Handler(BaseHTTPRequestHandler):
@@ -322,7 +324,17 @@ def test_a_base_path_and_an_id_without_its_leading_zero(proxy, capsys, path):
     assert capsys.readouterr().out == drawn(trip())
 
 
-def test_urls_that_cannot_be_shown(proxy, refusal):
+def test_a_trace_of_which_tempo_gives_only_a_part(proxy):
+    out, err = command(f"{proxy}/cut/api/v2/traces/{TRACE}").communicate()
+    assert b"search_hotels" in out
+    assert err.strip().endswith(b"only part of this trace, so steps may be missing")
+
+
+def test_urls_that_cannot_be_shown(proxy, refusal, tmp_path):
+    assert "Tempo has no such trace" in refusal(f"{proxy}/tempo/api/v2/traces/{'1' * 32}")
+    assert "larger than Tempo's max_bytes_per_trace" in refusal(f"{proxy}/422/api/traces/1")
+    (saved := tmp_path / "answer.json").write_text('{"data":null,"errors":[{"msg":"no\\u001b"}]}')
+    assert r"Jaeger answered with an error: 'no\x1b'" in refusal(saved)
     assert "HTTP 401; to log in" in refusal(f"{proxy}/401/trace/1")
     assert "HTTP 502" in refusal(f"{proxy}/502/trace/1")
     assert "names no trace" in refusal(f"{proxy}/search?service=trips")

@@ -109,9 +109,9 @@ def steps_in(messages):
 
 
 @contextlib.contextmanager
-def started(db, *flags, **options):
+def started(db, *flags, python=sys.executable, **options):
     """On a free port of loopback, unless the flags name one. It must log no traceback."""
-    command = [sys.executable, "-m", "thoughtspan", "serve", "--port=0", f"--db={db}", *flags]
+    command = [python, "-m", "thoughtspan", "serve", "--port=0", f"--db={db}", *flags]
     with (
         tempfile.NamedTemporaryFile("w") as errors,
         subprocess.Popen(

@@ -70,6 +70,10 @@ def _view(args: argparse.Namespace, command: list[str], environment: dict[str, s
 
 
 def _become(command: list[str], environment: dict[str, str]) -> NoReturn:
+    if os.name != "posix":
+        # There, exec starts another process and returns to the shell at once.
+        with _starting(command[0]):
+            raise SystemExit(child.Child(command, environment).run())
     # Python ignores these at start-up, and the command would inherit that.
     for name in ("SIGPIPE", "SIGXFSZ"):
         if hasattr(signal, name):

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import logging
 import re
 import zlib
 from typing import Any
@@ -11,6 +12,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from thoughtspan._reading import jaeger, otlp, protobuf
 from thoughtspan._reading.protobuf import SourceError
 
+log = logging.getLogger("thoughtspan")
 _GZIP = b"\x1f\x8b"
 # The collector's file exporter puts a length before each message, compressed or not.
 _ZSTD = re.compile(rb"(?:....)?\x28\xb5\x2f\xfd", re.DOTALL)
@@ -21,6 +23,10 @@ _REQUEST = re.compile(rb"\n(?!\0).{0,4096}?[\0-\x08\x0e-\x1f]", re.DOTALL)
 
 
 class TooLarge(SourceError):
+    pass
+
+
+class NoSpans(SourceError):
     pass
 
 
@@ -44,7 +50,7 @@ def decode(data: bytes, max_bytes: int) -> TracesData:
                 "all of them zero. In protobuf, it may be a metric or a log record"
             )
     if not count:
-        raise SourceError("it has no spans")
+        raise NoSpans("it has no spans")
     return traces
 
 
@@ -87,6 +93,11 @@ def _add(traces: TracesData, document: Any) -> None:
 
 def _add_one(traces: TracesData, document: Any) -> None:
     match document:
+        case {"trace": dict(inner), "status": "PARTIAL"}:
+            log.warning("thoughtspan: Tempo gave only part of this trace, so steps may be missing")
+            document = inner
+        case {"errors": [{"msg": str(message)}, *_]} if not document.get("data"):
+            raise ValueError(f"Jaeger answered with an error: {message!r:.200}")
         # As the newer APIs of Jaeger and Tempo wrap their answers.
         case {"result": dict(inner)} | {"trace": dict(inner)}:
             document = inner

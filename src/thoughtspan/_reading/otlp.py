@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from thoughtspan._model.run import Span
@@ -24,6 +25,7 @@ from thoughtspan._reading.protobuf import MAX_NESTING, TOO_DEEP, SourceError, sp
 SIGNALS = frozenset(("resourceSpans", "resourceMetrics", "resourceLogs"))
 _CONTENT = re.compile(r"\S")
 _BASE64 = {32: re.compile(r"[\w+/-]{22}==", re.ASCII), 16: re.compile(r"[\w+/-]{11}=", re.ASCII)}
+_KNOWS_ENTITIES = hasattr(Resource(), "entity_refs")  # The host may pin an older OTLP.
 
 _ReadId = Callable[[Object, str, int], bytes]
 
@@ -74,7 +76,7 @@ def _is_cut(error: json.JSONDecodeError) -> bool:
 
 
 def _add_request(traces: trace_pb2.TracesData, document: Any) -> None:
-    if isinstance(document, dict):
+    if isinstance(document, dict) and SIGNALS.isdisjoint(document):
         document = document.get("result", document)  # Jaeger's API wraps its answer.
     if not isinstance(document, dict) or (document and SIGNALS.isdisjoint(document)):
         raise ValueError('not OTLP JSON, which is an object with the key "resourceSpans"')
@@ -127,7 +129,9 @@ def _resource(owner: Object) -> Object:
             }
             for entity in objects(resource, "entityRefs")
         ]
-        fields["resource"] = {"entity_refs": entities, **_attributes(resource)}
+        fields["resource"] = _attributes(resource)
+        if _KNOWS_ENTITIES:
+            fields["resource"]["entity_refs"] = entities
     return fields
 
 

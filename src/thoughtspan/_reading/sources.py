@@ -11,7 +11,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from thoughtspan._reading.files import decode
+from thoughtspan._reading.files import NoSpans, decode
 from thoughtspan._reading.otlp import from_json
 from thoughtspan._reading.protobuf import SourceError, from_bytes
 
@@ -70,7 +70,9 @@ def read(source: str) -> TracesData:
         return decode(data, MAX_BYTES)
     except SourceError as error:
         label = "standard input" if source == "-" else url or source
-        raise SourceError(f"{label}: {error}") from None
+        # Tempo's newer API answers 200 for a trace that it does not have.
+        cause = _absent(kind) if url and isinstance(error, NoSpans) else error
+        raise SourceError(f"{label}: {cause}") from None
 
 
 def _read_file(path: str) -> bytes:
@@ -136,8 +138,14 @@ def _refusal(status: int, kind: str, log_in: str) -> SourceError:
         return SourceError(f"the server answered HTTP {status}; {log_in}")
     if status == 404:
         place = {"Jaeger": "Jaeger's UI", "Tempo": "Tempo's HTTP API"}.get(kind, "either")
-        return NoSuchTrace(
-            f"{kind} has no such trace (HTTP 404). It may have expired or not have arrived yet, "
-            f"or this is not the address of {place}"
+        return NoSuchTrace(f"{_absent(kind)}, or this is not the address of {place} (HTTP 404)")
+    if status == 422 and "Tempo" in kind:
+        return SourceError(
+            "the trace is larger than Tempo's max_bytes_per_trace (HTTP 422); "
+            "/api/v2/traces/ID gives part of it"
         )
     return SourceError(f"the server answered HTTP {status}")
+
+
+def _absent(kind: str) -> str:
+    return f"{kind} has no such trace. It may have expired or not have arrived yet"

@@ -1,0 +1,119 @@
+"""Installs the last commit as a user would, and uses it far from the checkout: `make installs`."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.otlp_sink import PROTOCOLS, Sink
+from tests.page import chromium
+from tests.viewer.servers import started
+
+ROOT = Path(__file__).parents[2]
+UV = Path(sys.executable).with_name("uv")
+WEB_FRAMEWORKS = {"fastapi", "starlette", "uvicorn", "flask", "django", "aiohttp", "tornado"}
+CHAIN = """
+from langchain_core.language_models import FakeListChatModel
+from langchain_core.prompts import ChatPromptTemplate
+
+chain = ChatPromptTemplate.from_messages(["{q}"]) | FakeListChatModel(responses=["4"])
+print(chain.with_config(run_name="sums").invoke({"q": "2 + 2"}).content)
+"""
+pytestmark = pytest.mark.timeout(900)
+
+
+class Home:
+    """A new environment, whose PATH has git and nothing else: no Node, Go or compiler."""
+
+    def __init__(self, folder, installer):
+        self.folder, self.installer, self.bin = folder, installer, folder / "env/bin"
+        bare = ["--without-pip"] if installer == "uv" else []
+        subprocess.run([sys.executable, "-m", "venv", *bare, folder / "env"], check=True)
+        (self.bin / "git").symlink_to(shutil.which("git"))
+        self.env = {**os.environ, "PATH": str(self.bin), "XDG_DATA_HOME": str(folder / "data")}
+        self.env["VIRTUAL_ENV"] = str(folder / "env")
+
+    def run(self, *command, code=0, env=()):
+        options = {"cwd": self.folder, "env": self.env | dict(env), "text": True}
+        result = subprocess.run(command, capture_output=True, **options)
+        assert result.returncode == code, result.stderr
+        return result
+
+    def pip(self, *arguments):
+        pip = [UV, "pip"] if self.installer == "uv" else ["pip", "--disable-pip-version-check"]
+        return self.run(*pip, *arguments).stdout
+
+    def versions(self):
+        listed = json.loads(self.pip("list", "--format=json"))
+        return {each["name"].lower().replace("_", "-"): each["version"] for each in listed}
+
+    def exports_a_chain(self):
+        (self.folder / "app.py").write_text(CHAIN)
+        for protocol in PROTOCOLS:
+            with Sink(protocol) as sink:
+                result = self.run("thoughtspan", "run", "--", "python", "app.py", env=sink.env)
+            assert (result.stdout, result.stderr) == ("4\n", "")
+            assert [name.split()[0] for name in sink.names] == ["chat", "invoke_workflow"]
+            assert "thought.steps" in [metric.name for metric in sink.metrics]
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("built")
+    subprocess.run(["git", "clone", "--quiet", ROOT, folder / "clone"], check=True)
+    # By way of the source archive, which must therefore be whole too.
+    subprocess.run([UV, "build", "--quiet", "--out-dir", folder, folder / "clone"], check=True)
+    [wheel] = folder.glob("*.whl")
+    return {"wheel": wheel.as_uri(), "git": f"git+{(folder / 'clone').as_uri()}"}
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_core_and_then_the_extras(sources, tmp_path, source, installer):
+    home = Home(tmp_path, installer)
+    home.pip("install", f"thoughtspan @ {sources[source]}")
+    assert not WEB_FRAMEWORKS & home.versions().keys()
+    home.exports_a_chain()
+
+    advice = home.run("thoughtspan", "demo", "--no-view", code=2).stderr
+    home.pip(*shlex.split(advice.partition(": pip ")[2]))
+    with Sink() as sink:
+        home.run("thoughtspan", "demo", "--no-view", env=sink.env)
+    (tmp_path / "trip.pb").write_bytes(
+        b"".join(each.SerializeToString() for each in sink.accepted["traces"])
+    )
+    assert "search_hotels" in home.run("thoughtspan", "show", "trip.pb").stdout
+    for kind in ("json", "otlp", "markdown", "plantuml", "mermaid", "svg", "html", "pytest"):
+        home.run("thoughtspan", "export", "trip.pb", "--format", kind, "-o", f"run.{kind}")
+        assert "search_hotels" in (tmp_path / f"run.{kind}").read_text("utf-8")
+
+    home.run("thoughtspan", "import", "trip.pb", "--db", "runs.db")
+    with (
+        started(
+            tmp_path / "runs.db", python=home.bin / "python", cwd=tmp_path, env=home.env
+        ) as viewer,
+        chromium.launched() as browser,
+    ):
+        [run] = viewer.runs()
+        for address in (f"{viewer.address}/#/runs/{run['id']}", (tmp_path / "run.html").as_uri()):
+            complaints = []
+            page = chromium.open_tab(browser, address, complaints)
+            expect(chromium.findings(page)).to_be_visible()
+            assert complaints == []
+
+
+def test_a_host_keeps_its_old_pins(sources, tmp_path):
+    home = Home(tmp_path, "uv")
+    home.pip("install", "--requirement", ROOT / ".ci/oldest.txt", "fastapi==0.110.*")
+    home.pip("install", "opentelemetry-sdk==1.30.*", "protobuf==5.*")
+    before = home.versions()
+    home.pip("install", f"thoughtspan @ {sources['wheel']}")
+    assert before.items() <= home.versions().items()
+    home.pip("check")
+    home.exports_a_chain()
