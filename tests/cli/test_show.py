@@ -326,7 +326,7 @@ def test_a_base_path_and_an_id_without_its_leading_zero(proxy, capsys, path):
 
 def test_a_trace_of_which_tempo_gives_only_a_part(proxy):
     out, err = command(f"{proxy}/cut/api/v2/traces/{TRACE}").communicate()
-    assert b"search_hotels" in out
+    assert b"answer: Booked" in out
     assert err.strip().endswith(b"only part of this trace, so steps may be missing")
 
 
