@@ -1,0 +1,1 @@
+"""Fuzzes our readers for a bounded time, under a cap on memory: `make fuzz`."""

@@ -1,0 +1,28 @@
+"""Real runs, ours and other tracers', for a fuzzer to start from."""
+
+import gzip
+import json
+from pathlib import Path
+
+from google.protobuf.json_format import MessageToDict
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+
+from tests.page import recorded
+from tests.reading.spans import otlp, trip
+from tests.reading.test_files import FORMS, JAEGER
+from thoughtspan._reading.protobuf import from_bytes
+
+
+def requests():
+    """As OTLP protobuf."""
+    ours = recorded.trip, recorded.failing, recorded.paused_and_resumed, recorded.markup
+    peers = sorted((Path(__file__).parents[1] / "reading/peers").glob("*.pb.gz"))
+    return [
+        *(encode_spans(play()).SerializeToString() for play in ours),
+        *(gzip.decompress(path.read_bytes()) for path in peers),
+    ]
+
+
+def files():
+    forms = [*FORMS.values(), JAEGER, otlp(trip()), MessageToDict(from_bytes(requests()[1]))]
+    return [each if isinstance(each, bytes) else json.dumps(each).encode() for each in forms]
