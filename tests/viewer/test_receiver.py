@@ -274,3 +274,12 @@ def test_a_port_that_is_taken(tmp_path, capsys):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert main(["serve", f"--port={taken.getsockname()[1]}", f"--db={tmp_path}/a.db"]) == 2
     assert "Address already in use" in capsys.readouterr().err
+
+
+def test_a_refusal_has_the_shape_that_the_description_gives(viewer):
+    described = viewer.ask("GET", "/openapi.json").json()
+    for path in (each for each in described["paths"] if each.startswith("/v1/")):
+        refused = described["paths"][path]["post"]["responses"]["4XX"]["content"]
+        name = refused["application/json"]["schema"]["$ref"].rpartition("/")[2]
+        reply = viewer.ask("POST", path, json=[None]).json()
+        assert list(reply) == described["components"]["schemas"][name]["required"], path

@@ -33,7 +33,9 @@ _BODY: dict[str, Any] = {
     }
 }
 
-router = APIRouter(prefix="/v1", tags=["Sending"], dependencies=[needs("ingest")])
+router = APIRouter(
+    prefix="/v1", tags=["Sending"], dependencies=[needs("ingest")], responses=replies.STATUSES
+)
 
 
 @router.post("/traces", openapi_extra=_BODY)

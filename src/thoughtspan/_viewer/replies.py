@@ -2,16 +2,28 @@
 
 import json
 from collections.abc import Mapping
+from typing import Any
 
 from fastapi import Response
 from fastapi.requests import HTTPConnection
 from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
 from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
+from typing_extensions import TypedDict
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 
 _Headers = Mapping[str, str] | None
+
+
+class OtlpStatus(TypedDict):
+    """A google.rpc.Status, in the encoding of the request."""
+
+    message: str
+
+
+# How `problem` refuses under /v1, for the API's description.
+STATUSES: dict[int | str, dict[str, Any]] = {"4XX": {"model": OtlpStatus, "description": "Refused"}}
 
 
 def answer(value: object, status: int = 200, headers: _Headers = None) -> Response:
