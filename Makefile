@@ -45,6 +45,7 @@ dashboards: .venv/dev-installed
 constraints: .venv/dev-installed
 	$(BIN)/uv pip compile --quiet --universal --upgrade --no-header --no-annotate \
 		--python-version 3.11 --all-extras --group dev --output-file constraints.txt pyproject.toml
+	$(BIN)/python -m tests.environments pin
 
 .venv/pip-installed:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=...")'

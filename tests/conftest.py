@@ -10,12 +10,21 @@ from hypothesis import HealthCheck, settings
 from thoughtspan._recording import guard
 
 SHARED = Path(__file__).parents[2] / "shared"
+# These run in environments of their own: see tests/environments.
+collect_ignore = [
+    path.stem
+    for path in Path(__file__).with_name("environments").glob("*.in")
+    if path.stem != os.environ.get("CONTRACT")
+]
 
 # Neither the developer's own set-up nor a vendor's upload may take part in a test.
 for name in list(os.environ):
     if name.startswith(("OTEL_", "THOUGHTSPAN_", "LANGCHAIN_", "LANGSMITH_", "OPENAI_")):
         del os.environ[name]
 os.environ["LANGSMITH_TRACING"] = "false"
+os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "true"
+os.environ["CREWAI_DISABLE_TELEMETRY"] = "true"
+os.environ["CREWAI_TRACING_ENABLED"] = "false"
 # A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

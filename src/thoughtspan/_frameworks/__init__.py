@@ -1,1 +1,104 @@
-"""One adapter per agent framework. Each only translates events for the recorder."""
+"""One adapter per agent framework. Each only translates events for the recorder.
+
+An adapter is a package here with `install()`, `uninstall()` and `end_open_runs(at)`. Each may be
+called any number of times. LangChain's is always there, as its core is a dependency. The others
+are not even imported until the application has imported their framework.
+"""
+
+import functools
+import importlib
+import re
+import sys
+from types import ModuleType
+from typing import NamedTuple
+
+from wrapt import register_post_import_hook
+
+from thoughtspan._frameworks import langchain
+from thoughtspan._recording.guard import guarded, warn_once
+
+
+class Framework(NamedTuple):
+    adapter: str
+    distribution: str
+    module: str
+    mark: str  # An attribute that tells it from an application's own module of that name.
+    oldest: str
+    below: str
+
+    def refusal(self, version: str | None) -> str | None:
+        """Why this version is not recorded."""
+        if version and _release(self.oldest) <= _release(version) < _release(self.below):
+            return None
+        found = version or "of unknown version"
+        return f"{self.distribution} {found} is not recorded: that needs {self.requirement}"
+
+    @property
+    def requirement(self) -> str:
+        return f"{self.distribution}>={self.oldest},<{self.below}"
+
+
+OPTIONAL = (
+    Framework("crewai", "crewai", "crewai", "Crew", "1.0", "2"),
+    Framework("openai_agents", "openai-agents", "agents", "add_trace_processor", "0.28", "1"),
+)
+
+_wanted = False
+_watched: set[Framework] = set()
+_loaded: dict[str, ModuleType] = {"langchain": langchain}
+
+
+def _release(version: str) -> list[int]:
+    numbers = [int(number) for number in re.findall(r"\d+", version)]
+    return [*numbers, 0, 0, 0][:3]
+
+
+def version_of(distribution: str) -> str | None:
+    from importlib import metadata
+
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _start(framework: Framework, module: ModuleType) -> None:
+    if not _wanted or framework.mark not in vars(module):
+        return
+    is_new = framework.adapter not in _loaded
+    if is_new and (refusal := framework.refusal(version_of(framework.distribution))):
+        warn_once(refusal)
+        return
+    adapter = None
+    try:
+        adapter = importlib.import_module(f"{__name__}.{framework.adapter}")
+        adapter.install()
+    except Exception as error:
+        warn_once(f"{framework.distribution} is not recorded: {type(error).__name__}: {error}")
+        if adapter is not None:
+            guarded(adapter.uninstall)()
+    else:
+        _loaded[framework.adapter] = adapter
+
+
+def install() -> None:
+    global _wanted
+    _wanted = True
+    langchain.install()
+    for framework in OPTIONAL:
+        if framework not in _watched or framework.module in sys.modules:
+            _watched.add(framework)
+            start = guarded(functools.partial(_start, framework))
+            register_post_import_hook(start, framework.module)
+
+
+def uninstall() -> None:
+    global _wanted
+    _wanted = False
+    for adapter in list(_loaded.values()):
+        guarded(adapter.uninstall)()
+
+
+def end_open_runs(at: int) -> None:
+    for adapter in list(_loaded.values()):
+        guarded(adapter.end_open_runs)(at)

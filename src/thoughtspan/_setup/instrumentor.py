@@ -7,7 +7,7 @@ from typing import Any
 
 from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
 
-from thoughtspan._frameworks import langchain
+from thoughtspan import _frameworks
 from thoughtspan._model import settings
 from thoughtspan._recording import decorator, recorder
 from thoughtspan._recording.guard import guarded, warn_once
@@ -19,7 +19,7 @@ from thoughtspan._setup import live, pipeline
 def end_open_runs() -> None:
     """The process is ending. One time for all, since either kind of step may hold the other."""
     now = time.time_ns()
-    langchain.end_open_runs(now)
+    _frameworks.end_open_runs(now)
     decorator.end_open_steps(now)
 
 
@@ -39,9 +39,9 @@ def activate(chosen: Recorder | None) -> Recorder | None:
     """Record with `chosen` from now on, or not at all. Returns the recorder that it replaces."""
     before, recorder.active = recorder.active, chosen
     if chosen is None:
-        langchain.uninstall()
+        _frameworks.uninstall()
     else:
-        langchain.install()
+        _frameworks.install()
     return before
 
 

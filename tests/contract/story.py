@@ -1,0 +1,63 @@
+"""The story that every program tells, and the model that it is told with.
+
+`triage` hands off to `hotel_agent`, which calls `search_hotels` and `weather` in one reply.
+`weather` fails, the model is told so, and it answers.
+"""
+
+import json
+
+QUESTION = "Find me a hotel in Oslo."
+REASON = "The guest needs a room."
+HOTELS = "Hotel Bristol has a room."
+ANSWER = "Stay at the Bristol."
+MODEL = "gpt-4o-mini"
+
+
+def inside():
+    """Tests replace this, to act within a tool."""
+
+
+def search_hotels(city: str) -> str:
+    """Hotels with a free room."""
+    inside()
+    return HOTELS
+
+
+def weather(city: str) -> str:
+    """The forecast."""
+    raise ConnectionError("503 from upstream")
+
+
+# A handoff is a tool to the model, and each framework has its own.
+HANDOFFS = {
+    "transfer_to_hotel_agent": {"reason": REASON},
+    "delegate_work_to_coworker": {"coworker": "hotel_agent", "task": REASON, "context": QUESTION},
+}
+
+
+def calling(*calls):
+    """A reply that asks for these tools, each a name and its arguments."""
+    asked = [
+        {
+            "index": index,
+            "id": f"call_{name}_{index}",
+            "type": "function",
+            "function": {"name": name, "arguments": json.dumps(arguments)},
+        }
+        for index, (name, arguments) in enumerate(calls)
+    ]
+    return {"content": None, "tool_calls": asked}, "tool_calls"
+
+
+def reply(request):
+    """For `mock_openai`. It keeps no state, so runs may overlap."""
+    offered = [tool["function"]["name"] for tool in request.get("tools") or ()]
+    messages = request["messages"]
+    called = [call["function"]["name"] for m in messages for call in m.get("tool_calls") or ()]
+    if "search_hotels" in offered:
+        if "search_hotels" not in called:
+            return calling(("search_hotels", {"city": "Oslo"}), ("weather", {"city": "Oslo"}))
+    elif not called:
+        for name in HANDOFFS.keys() & offered:
+            return calling((name, HANDOFFS[name]))
+    return {"content": ANSWER}, "stop"

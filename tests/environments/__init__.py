@@ -1,0 +1,50 @@
+"""An environment for each framework that is too heavy for the main one, built once and cached.
+
+NAME.in says what it holds beside our own dependencies, and NAME.txt pins all of that. The tests
+in tests/NAME, and the contract tests, run there with this checkout on the path.
+"""
+
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.e2e import binaries
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+NAMES = sorted(path.stem for path in HERE.glob("*.in"))
+
+
+def _uv(*arguments):
+    subprocess.run([sys.executable, "-m", "uv", "--quiet", *arguments], cwd=ROOT, check=True)
+
+
+def pin(name):
+    _uv(
+        *("pip", "compile", "--universal", "--upgrade", "--no-header", "--no-annotate"),
+        *("--python-version", "3.11", "--extra", "prices", "--group", "test"),
+        *("--output-file", HERE / f"{name}.txt", "pyproject.toml", HERE / f"{name}.in"),
+    )
+
+
+def python(name):
+    pins = HERE / f"{name}.txt"
+
+    def build(work):
+        _uv("venv", "--relocatable", "--python", sys.executable, work / "venv")
+        _uv("pip", "sync", "--python", work / "venv", pins)
+        return work / "venv"
+
+    interpreter = f"{sys.base_prefix} {platform.python_version()}"
+    home = binaries._cached(name, interpreter + pins.read_text(), build)
+    return home / ("Scripts" if os.name == "nt" else "bin") / "python"
+
+
+def pytest(name, *arguments, **options):
+    """Run tests in the environment: by default its own and the contract's."""
+    arguments = arguments or (f"tests/{name}", "tests/contract")
+    env = {**os.environ, "PYTHONPATH": str(ROOT / "src"), "CONTRACT": name}
+    env = {key: value for key, value in env.items() if not key.startswith("PYTEST_")}
+    return subprocess.run([python(name), "-m", "pytest", *arguments], cwd=ROOT, env=env, **options)
