@@ -1,6 +1,7 @@
 import contextlib
 import os
 import signal
+import tempfile
 import threading
 from pathlib import Path
 
@@ -25,6 +26,14 @@ os.environ["LANGSMITH_TRACING"] = "false"
 os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "true"
 os.environ["CREWAI_DISABLE_TELEMETRY"] = "true"
 os.environ["CREWAI_TRACING_ENABLED"] = "false"
+os.environ["CREWAI_DISABLE_TRACKING"] = "true"
+os.environ["CREWAI_DISABLE_VERSION_CHECK"] = "true"
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "true"
+if os.environ.get("CONTRACT") == "crewai":
+    # It keeps settings, credentials and databases in the home folder.
+    _home = tempfile.TemporaryDirectory(prefix="crewai-home-", ignore_cleanup_errors=True)
+    for name in ("HOME", "USERPROFILE", "XDG_DATA_HOME", "CREWAI_STORAGE_DIR"):
+        os.environ[name] = _home.name
 # A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

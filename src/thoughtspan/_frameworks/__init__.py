@@ -39,7 +39,7 @@ class Framework(NamedTuple):
 
 
 OPTIONAL = (
-    Framework("crewai", "crewai", "crewai", "Crew", "1.0", "2"),
+    Framework("crewai", "crewai", "crewai", "Crew", "1.15.25", "2"),
     Framework("openai_agents", "openai-agents", "agents", "add_trace_processor", "0.28", "1"),
 )
 

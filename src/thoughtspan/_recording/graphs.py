@@ -1,11 +1,13 @@
 """A graph's structure and the path that a run took through it, as JSON of bounded size."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from thoughtspan._recording.recorder import Recorder
 from thoughtspan._recording.rendering import dumps, size
 
+START = "__start__"
+END = "__end__"
 _MAX_BYTES = 16 * 1024
 _MAX_VISITS = 1000
 
@@ -29,7 +31,13 @@ def _fitting(items: list[Any], room: int) -> list[Any]:
     return items
 
 
-def structure(recorder: Recorder, nodes: Iterable[str], edges: Iterable[Edge]) -> str:
+def structure(
+    recorder: Recorder,
+    nodes: Iterable[str],
+    edges: Iterable[Edge],
+    agents: Mapping[str, Iterable[str]] | None = None,
+) -> str:
+    """`agents` holds a crew's members, each with the nodes that are its to do."""
     names = list(dict.fromkeys(map(recorder.name, nodes)))
     links = []
     for edge in dict.fromkeys(edges):
@@ -41,13 +49,20 @@ def structure(recorder: Recorder, nodes: Iterable[str], edges: Iterable[Edge]) -
         if edge.label and edge.label != edge.end:
             link["label"] = recorder.name(edge.label)
         links.append(link)
-    if size(whole := dumps({"nodes": names, "edges": links})) <= _room(recorder):
+    members = [
+        {"name": recorder.name(name), "nodes": list(map(recorder.name, its))}
+        for name, its in (agents or {}).items()
+    ]
+    crew = {"agents": members} if members else {}
+    if size(whole := dumps({"nodes": names, "edges": links, **crew})) <= _room(recorder):
         return whole
-    room = _room(recorder) - len('{"nodes":[],"edges":[],"cut":true}')
+    crew = {"agents": _fitting(members, _room(recorder) // 3)} if members else {}
+    room = _room(recorder) - size(dumps({"nodes": [], "edges": [], **crew, "cut": True}))
     kept = _fitting(names, room // 3)
     gone = set(names[len(kept) :])
     links = [link for link in links if link["from"] not in gone and link.get("to") not in gone]
-    return dumps({"nodes": kept, "edges": _fitting(links, room - size(dumps(kept))), "cut": True})
+    links = _fitting(links, room - size(dumps(kept)))
+    return dumps({"nodes": kept, "edges": links, **crew, "cut": True})
 
 
 class Path:

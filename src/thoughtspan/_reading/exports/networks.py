@@ -1,4 +1,4 @@
-"""The diagrams of boxes and arrows: the agents' handoffs, and a LangGraph graph's structure."""
+"""The diagrams of boxes and arrows: the agents' handoffs, and the structure of a graph or crew."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from thoughtspan._model import names
 from thoughtspan._model.run import Run, Step
-from thoughtspan._model.vocabulary import Status
+from thoughtspan._model.vocabulary import Operation, Status
 from thoughtspan._reading import content
 from thoughtspan._reading.exports import words
 from thoughtspan._reading.exports.choices import ExportError
@@ -94,8 +94,9 @@ def graphs_of(runs: list[Run]) -> list[Network]:
                 executions[words.name(step), structure].append(step)
     if not executions:
         raise ExportError(
-            "there is no graph structure to draw: only a LangGraph graph that thoughtspan "
-            f"recorded has one, as {names.GRAPH}, and a run has it once that span has arrived"
+            "there is no graph structure to draw: only a LangGraph graph, or a CrewAI crew or "
+            f"flow, that thoughtspan recorded has one, as {names.GRAPH}, and a run has it once "
+            "that span has arrived"
         )
     return _bounded([_Graph(steps).network() for steps in executions.values()])
 
@@ -114,6 +115,10 @@ class _Graph:
                 f"{names.GRAPH} is not a JSON object, as when a backend cuts long attributes"
             )
         self._nodes = _names(structure.get("nodes"))
+        self._members = {
+            content.plain(each.get("name")): _names(each.get("nodes"))
+            for each in content.objects(structure.get("agents"))
+        }
         self._remarks = {"structure cut short": None} if structure.get("cut") else {}
         self._labels: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._fixed: dict[str, set[str]] = defaultdict(set)  # By its source, as the next is.
@@ -183,7 +188,41 @@ class _Graph:
         ]
         times = len(self._executions)
         title = [words.name(self._executions[0]), *[f"ran {times:,} times"] * (times > 1)]
-        return Network(" · ".join([*title, *self._remarks]), list(map(self._box, nodes)), arrows)
+        network = Network(" · ".join([*title, *self._remarks]), list(map(self._box, nodes)), arrows)
+        if self._members:
+            self._add_crew(network, places)
+        return network
+
+    def _add_crew(self, network: Network, tasks: dict[str, int]) -> None:
+        """A box for each agent, with arrows to its tasks and to those that it delegated to."""
+        times: Counter[str] = Counter()
+        failures: Counter[str] = Counter()
+        delegations: Counter[tuple[str, str]] = Counter()
+        inside = [(child, "") for step in self._executions for child in step.children]
+        for step, agent in inside:
+            if step.text(names.OPERATION) == Operation.AGENT:
+                name, caller = step.text(names.NAME), step.parent
+                if agent and not (caller and caller.text(names.HANDOFF_FROM)):
+                    continue  # A tool's own agent is no member.
+                if agent:
+                    delegations[agent, name] += 1
+                times[agent := name] += 1
+            failures[agent] += step.is_error_origin
+            inside += ((child, agent) for child in step.children)
+        places = {}
+        for name in dict.fromkeys([*self._members, *times]):
+            places[name] = len(network.boxes)
+            network.boxes.append(box := _agent(name, times[name], failures[name]))
+            box.title = f"agent {box.title}"
+            network.arrows += (
+                Arrow(places[name], tasks[task], ["does"], False, bool(self._visits[task]))
+                for task in self._members.get(name, ())
+                if task in tasks
+            )
+        network.arrows += (
+            Arrow(places[source], places[target], [f"delegated ×{number:,}"], dashed=True)
+            for (source, target), number in delegations.items()
+        )
 
     def _caption(self, source: str, target: str) -> list[str]:
         lines = words.wrapped(", ".join(self._labels.get((source, target), ())))

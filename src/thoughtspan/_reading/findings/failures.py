@@ -18,6 +18,8 @@ _STEP_LIMIT = "step limit"
 _PLAINLY = {
     "GraphRecursionError": _STEP_LIMIT,
     "iteration_limit": _STEP_LIMIT,
+    "MaxTurnsExceeded": _STEP_LIMIT,
+    "guardrail_tripped": "a tripped guardrail",
     "unknown_tool": "unknown tool",
     "invalid_tool_call": "broken arguments",
     "unparseable_reply": "an unreadable reply",

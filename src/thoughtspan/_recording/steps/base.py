@@ -19,6 +19,8 @@ from thoughtspan._recording.rendering import shorten
 from thoughtspan._recording.run import Run
 
 _STEP = otel.create_key("thoughtspan.step")
+# Set where the application has told its framework to keep a run's data out of traces.
+WITHOUT_CONTENT = otel.create_key("thoughtspan.without_content")
 # With this key a step's context is one copy, not two. The API does not name it.
 (_SPAN,) = trace.set_span_in_context(trace.INVALID_SPAN, Context())
 _NO_OPERATION = (Operation.TURN, Operation.STEP)
@@ -101,7 +103,11 @@ class Step:
         self.identity = span.get_span_context()
         self.context = Context({**self.context, _SPAN: span, _STEP: self})
         self.recording = span.is_recording()
-        self.wants_content = self.recording and run.content is not Content.NONE
+        self.wants_content = (
+            self.recording
+            and run.content is not Content.NONE
+            and WITHOUT_CONTENT not in self.context
+        )
         self.active_at = self.started
         if run.metrics is not None:
             run.metrics.started(self)
@@ -119,6 +125,10 @@ class Step:
         if self.declared is None and inferred is not self.type:
             self.type = inferred
             self._outcome[names.TYPE] = inferred._value_
+
+    def over(self, context: Context) -> Context:
+        """That context with this step as the current one. Its baggage stays."""
+        return Context({**context, _SPAN: self.span, _STEP: self})
 
     def within(self, other: "Step") -> bool:
         step: Step | None = self
@@ -153,6 +163,14 @@ class Step:
         if self.wants_content and (reason := reason or self.said):
             self._outcome[names.HANDOFF_REASON] = self.run.render.text(reason)
             self.summary += f": {self.run.render.line(reason)}"
+
+    def hear(self, error: BaseException) -> None:
+        """A step inside this one has already failed for the reason that `error` now reports."""
+        with self.run.lock:
+            self._failures[failures.identity(error)] = time.time_ns()
+
+    def was_cached(self) -> None:
+        self._outcome[names.CACHED] = True
 
     def heard_of(self, error: BaseException, since: int = 0) -> bool:
         """Whether a step inside this one failed with this error, or with one that led to it."""

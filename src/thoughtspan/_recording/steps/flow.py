@@ -139,11 +139,12 @@ class NodeStep(Step):
         declared: ThoughtType | None = None,
         function: Any = None,
         since: int | None = None,
+        causes: Sequence[SpanContext] = (),
     ) -> None:
         inferred = classify.node_type(name[:200])
         super().__init__(recorder, context, Operation.STEP, name, inferred, declared)
         with self.run.lock:
-            causes = self.scope.take_over(name)
+            causes = [*causes, *self.scope.take_over(name)]
         self._begin(self._location(function), causes, since)
 
     def _default_summary(self) -> str:

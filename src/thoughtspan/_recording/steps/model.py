@@ -149,9 +149,6 @@ class ModelStep(Step):
             safe = [self.recorder.name(reason) for reason in finish_reasons[:_MAX_CHOICES]]
             self._outcome[names.FINISH_REASONS] = safe
 
-    def was_cached(self) -> None:
-        self._outcome[names.CACHED] = True
-
     @guarded
     def replied(self, choices: Sequence[Message], key: Hashable, *, chose_tools: bool) -> None:
         """Call this after `responded` and before `chose`. `key` is the first choice's."""

@@ -1,0 +1,21 @@
+"""Every private name of CrewAI that is read or wrapped. If one goes, only its detail is lost."""
+
+from typing import Any
+
+SAVE_IN_BACKGROUND = "_background_encode_batch"
+COUNT_TOKENS = "_track_token_usage_internal"
+
+
+def role(agent: Any) -> str:
+    """As it was written: a run's inputs are filled into it, and they are content."""
+    return " ".join(str(getattr(agent, "_original_role", None) or agent.role).split())
+
+
+def flow_definition(flow: Any) -> Any:
+    """A flow that was loaded from a file has one of its own."""
+    return getattr(flow, "_definition", None) or flow.flow_definition()
+
+
+def tool_function(tool: Any) -> Any:
+    tool = getattr(tool, "_original_tool", None) or tool
+    return getattr(tool, "func", None) or getattr(tool, "_run", None)

@@ -1,0 +1,168 @@
+"""A model's call: the prompt and reply are the call's own, and the rest is told by events."""
+
+from typing import Any
+
+from crewai.types.usage_metrics import UsageMetrics
+from crewai.utilities.i18n import I18N_DEFAULT
+from opentelemetry import context as otel
+from opentelemetry.context import Context
+
+from thoughtspan._frameworks import parts, requests
+from thoughtspan._frameworks.crewai import messages, tree
+from thoughtspan._frameworks.crewai.agents import AgentNode, between_turns
+from thoughtspan._model import names
+from thoughtspan._model.vocabulary import Operation
+from thoughtspan._recording.causes import Request
+from thoughtspan._recording.recorder import Recorder
+from thoughtspan._recording.steps import ModelStep, Usage
+
+
+class ModelNode(tree.Node[ModelStep]):
+    """CrewAI repeats a call that hit a rate limit. `step` is the latest attempt."""
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        context: Context,
+        llm: Any,
+        prompt: list[dict[str, Any]],
+        tools: Any,
+        agent: AgentNode | None,
+    ) -> None:
+        self._place, self._prompt, self._tools = context, prompt, tools
+        self.agent = agent  # Whose turn this is.
+        self.reasoning: list[str] = []
+        self.ran: list[Request] = []  # The tools that the call ran by itself.
+        super().__init__(self._attempt(recorder, llm), llm)
+
+    def _attempt(self, recorder: Recorder, llm: Any) -> ModelStep:
+        prompt = self._prompt
+        step = ModelStep(
+            recorder,
+            self._place,
+            Operation.CHAT,
+            llm.model,
+            _request(llm),
+            may_answer=self.agent is not None,
+            read_ids=messages.results_read(prompt),
+            quotes=lambda probe: any(probe in text for text in messages.texts(prompt)),
+        )
+        step.prompted(prompt, messages.DIALECT)
+        if self._tools:
+            step.offered(lambda: [each.get("function", each)["name"] for each in self._tools])
+        return step
+
+    def try_again(self) -> None:
+        self.step = self._attempt(self.step.recorder, self.subject)
+        self.reasoning.clear()
+        self.open()
+        self.context = self.step.over(self.context)
+        otel.attach(self.context)
+
+    def finish(self, value: Any) -> None:
+        step, asked = self.step, messages.requests(value)
+        native = asked or self.ran
+        text = "" if native or value is None else value
+        if hasattr(text, "model_dump_json"):
+            text = text.model_dump_json()
+        thought, said = "".join(self.reasoning), text
+        if not isinstance(text, str):
+            step.wrote(text)
+            said = ""
+        elif self.agent is not None and not self._tools:
+            stated, said, asked = messages.read_react(text) if text else ("", "", asked)
+            thought = "\n".join(filter(None, (thought, stated)))
+            asked = [] if self.agent.out_of_turns else asked
+        if step.wants_content:
+            spoken = [*parts.reasoning(thought), *map(messages.part, filter(None, [said]))]
+            reply = {"role": "assistant", "parts": [*spoken, *messages.call_parts(native)]}
+            step.replied([reply], messages.reply_key(text, native), chose_tools=bool(native))
+        if asked:
+            step.chose(asked)
+            if self.agent is not None:
+                with step.run.lock:
+                    self.agent.pending += asked
+
+
+def _request(llm: Any) -> dict[str, Any]:
+    request = {
+        names.PROVIDER: requests.provider(getattr(llm, "provider", None)),
+        names.REQUEST_MAX_TOKENS: getattr(llm, "max_tokens", None),
+        names.REQUEST_SEED: getattr(llm, "seed", None),
+        names.REQUEST_TEMPERATURE: requests.real(getattr(llm, "temperature", None)),
+        names.REQUEST_TOP_P: requests.real(getattr(llm, "top_p", None)),
+    }
+    if isinstance(address := getattr(llm, "base_url", None), str):
+        request |= requests.server(address)
+    return request
+
+
+def _is_forced(prompt: list[dict[str, Any]]) -> bool:
+    return bool(prompt) and prompt[-1].get("content") == I18N_DEFAULT.errors("force_final_answer")
+
+
+def begin(recorder: Recorder, llm: Any, /, *args: Any, **kwargs: Any) -> ModelNode | None:
+    outer = tree.current()
+    if isinstance(outer, ModelNode) and outer.subject is llm:
+        if outer.step.ended:
+            outer.try_again()
+        return None  # A subclass calls the method that it overrides, or the call itself again.
+    given = dict(zip(("messages", "tools"), args, strict=False)) | kwargs
+    prompt, agent = messages.listed(given.get("messages")), None
+    # An agent also has its model rewrite queries, pick memories and sum up. Those are no turns.
+    if isinstance(outer, AgentNode) and (given.get("from_agent") or _is_forced(prompt)):
+        agent, context = outer, outer.turn(new=True)
+        agent.out_of_turns = _is_forced(prompt)
+    else:
+        context = between_turns()
+    return ModelNode(recorder, context, llm, prompt, given.get("tools"), agent)
+
+
+def _calling(llm: Any) -> ModelNode | None:
+    node = tree.current()
+    return node if isinstance(node, ModelNode) and node.subject is llm else None
+
+
+def started(_: Recorder, llm: Any, event: Any) -> None:
+    if (node := _calling(llm)) and node.step.ended:
+        node.try_again()
+
+
+def chunk(_: Recorder, llm: Any, event: Any) -> None:
+    if node := _calling(llm):
+        node.step.chunk(empty=not event.chunk and not event.tool_call)
+        if event.chunk and not event.tool_call:
+            node.step.streamed(event.chunk)
+
+
+def thinking(_: Recorder, llm: Any, event: Any) -> None:
+    if (node := _calling(llm)) and node.step.wants_content:
+        node.reasoning.append(event.chunk)
+        node.step.streamed(event.chunk, reasoning=True)
+
+
+def counted(llm: Any, usage_data: Any = None, *_: Any, **__: Any) -> None:
+    """Custom models, and calls that run a tool themselves, tell their tokens only this way."""
+    counts = UsageMetrics.from_provider_dict(usage_data) if isinstance(usage_data, dict) else None
+    # CrewAI writes zeros where the provider sent nothing.
+    if counts and counts.total_tokens and (node := _calling(llm)):
+        node.step.usage = Usage(
+            counts.prompt_tokens,
+            counts.completion_tokens,
+            counts.cached_prompt_tokens,
+            counts.cache_creation_tokens,
+            counts.reasoning_tokens,
+        )
+
+
+def completed(_: Recorder, llm: Any, event: Any) -> None:
+    if node := _calling(llm):
+        counted(llm, event.usage)
+        reasons = [event.finish_reason] if event.finish_reason else []
+        node.step.responded(None, event.response_id, reasons)
+
+
+def failed(_: Recorder, llm: Any, event: Any) -> None:
+    # The failure of a tool that the call ran is reported as its own, and the call goes on.
+    if (node := _calling(llm)) and not node.ran:
+        node.failed(event.error)

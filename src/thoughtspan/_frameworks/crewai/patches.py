@@ -1,0 +1,127 @@
+"""The calls by which a program enters CrewAI.
+
+Events alone will not do for the steps that these are. A crew's and an agent's start comes after
+their first work, a custom model sends none, and nothing is sent when a call is cancelled.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from crewai import BaseLLM, Crew, Flow, Knowledge, Task
+from crewai.agents.agent_builder.base_agent import BaseAgent
+from crewai.lite_agent import LiteAgent
+from crewai.memory.unified_memory import Memory
+
+from thoughtspan._frameworks.crewai import agents, crews, data, flows, internals, models, tree
+from thoughtspan._frameworks.crewai.events import Listening
+from thoughtspan._frameworks.patching import Patches
+from thoughtspan._recording import failures
+from thoughtspan._recording.context import Call, wrap
+from thoughtspan._recording.guard import guarded, warn_once
+
+# Takes the recorder and then the call's own arguments. None: this call is no step.
+_Begin = Callable[..., tree.Node[Any] | None]
+_SUBCLASS_HOOK = "__pydantic_init_subclass__"
+
+
+def _no_step(*_: Any, **__: Any) -> None:
+    return None
+
+
+def _as(begin: _Begin) -> Callable[[Any], Any]:
+    @guarded
+    def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+        recorder = tree.recorder()
+        return None if recorder is None else Listening(begin(recorder, *args, **kwargs))
+
+    return lambda original: wrap(original, call)
+
+
+def _count_tokens(original: Any) -> Any:
+    @functools.wraps(original)
+    def patched(*args: Any, **kwargs: Any) -> Any:
+        guarded(models.counted)(*args, **kwargs)
+        return original(*args, **kwargs)
+
+    return patched
+
+
+# By the class whose subclasses, present and future, are each patched where they define the method.
+_FAMILIES: dict[Any, dict[str, Callable[[Any], Any]]] = {
+    BaseLLM: {
+        "call": _as(models.begin),
+        "acall": _as(models.begin),
+        internals.COUNT_TOKENS: _count_tokens,
+    },
+    BaseAgent: {
+        "execute_task": _as(agents.begin_task),
+        "aexecute_task": _as(agents.begin_task),
+        "kickoff": _as(agents.begin_sync),
+        "kickoff_async": _as(agents.begin),
+    },
+}
+_METHODS: list[tuple[Any, str, _Begin]] = [
+    (Crew, "kickoff akickoff", crews.begin),
+    (Task, "execute_sync execute_async aexecute_sync", _no_step),
+    (Flow, "kickoff_async", flows.begin),
+    (Flow, "resume_async", flows.resume),
+    (LiteAgent, "kickoff", agents.begin),
+    (Knowledge, "query aquery", data.begin_search),
+    (Memory, "recall remember", _no_step),
+    (Memory, internals.SAVE_IN_BACKGROUND, data.begin_saving),
+]
+_patches = Patches()
+_installed = False
+
+
+def _targets() -> Iterator[tuple[Any, str, Callable[[Any], Any]]]:
+    for base, methods in _FAMILIES.items():
+        family = [base]
+        for member in family:
+            family += member.__subclasses__()
+            yield from ((member, name, make) for name, make in methods.items())
+    for kind, names, begin in _METHODS:
+        for name in names.split():
+            if owner := next((each for each in kind.__mro__ if name in vars(each)), None):
+                yield owner, name, _as(begin)
+            else:
+                warn_once(f"this CrewAI has no {kind.__name__}.{name}, so that is not recorded")
+
+
+def _watch_subclasses(base: Any) -> None:
+    """Providers are imported when first used, and applications bring their own."""
+    before = vars(base).get(_SUBCLASS_HOOK)
+
+    @guarded
+    def adopt(member: Any) -> None:
+        for name, make in _FAMILIES[base].items() if _installed else ():
+            _patches.apply(member, name, make)
+
+    def hook(member: Any, /, **options: Any) -> None:
+        inherited = getattr(super(base, member), _SUBCLASS_HOOK)
+        (before.__get__(None, member) if before else inherited)(**options)
+        adopt(member)
+
+    setattr(base, _SUBCLASS_HOOK, classmethod(hook))
+
+
+@functools.cache
+def _prepare() -> None:
+    failures.control_flow.add(flows.control_flow)
+    for base in _FAMILIES:
+        _watch_subclasses(base)
+
+
+def install() -> None:
+    global _installed
+    _installed = True
+    _prepare()
+    for owner, name, make in _targets():
+        _patches.apply(owner, name, make)
+
+
+def uninstall() -> None:
+    global _installed
+    _installed = False
+    _patches.undo()

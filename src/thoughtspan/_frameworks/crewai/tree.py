@@ -1,0 +1,122 @@
+"""CrewAI's open steps. The innermost travels in the context, which CrewAI copies to its threads."""
+
+import os
+import sys
+from typing import Any, Generic, TypeVar
+
+from opentelemetry import context as otel
+from opentelemetry.context import Context
+
+from thoughtspan._model.vocabulary import Status
+from thoughtspan._recording.guard import guarded
+from thoughtspan._recording.recorder import Recorder, recorder_for
+from thoughtspan._recording.steps import Step, current_step
+
+_S = TypeVar("_S", bound=Step)
+_NODE = otel.create_key("thoughtspan.crewai")
+_open: "dict[Node[Any], None]" = {}
+
+
+class Node(Generic[_S]):
+    """An open step, and the object of CrewAI's that it stands for."""
+
+    kind: str | None = None  # Which events end it. None: the return of a call does.
+    outlives_parent = False
+
+    def __init__(self, step: _S, subject: Any = None) -> None:
+        self.step = step
+        self.subject = subject
+        self.outer_context = otel.get_current()
+        self.parent = current()
+        self.children: set[Node[Any]] = set()
+        self.context = otel.set_value(_NODE, self, step.context)
+        self.open()
+
+    def open(self) -> None:
+        _open[self] = None
+        if self.parent is not None:
+            self.parent.children.add(self)
+
+    def enter(self, kind: str) -> None:
+        """An event started it. The one that ends it will come in this same context."""
+        self.kind = kind
+        otel.attach(self.context)
+
+    def leave(self) -> None:
+        """What follows in this context is beside it, no longer inside."""
+        otel.attach(self.outer_context)
+
+    def finish(self, value: Any) -> None:
+        """Write the result. This may also end the step, as other than completed."""
+        self.step.wrote(value)
+
+    def returned(self, value: Any) -> None:
+        self._release()
+        if not self.step.ended:
+            guarded(self.finish)(value)
+            self.step.end()
+
+    def raised(self, error: BaseException) -> None:
+        self._release()
+        self.step.raised(error)
+
+    def failed(self, error: object, kind: str = "_OTHER") -> None:
+        """Most events hold only an error's text, but are sent while it is being handled."""
+        handled = sys.exception()
+        if isinstance(error, BaseException):
+            self.raised(error)
+        elif handled is not None and str(handled) in str(error):
+            self.raised(handled)
+        else:
+            self._release()
+            self.step.fail(None, kind, str(error))
+
+    def stop(self, status: Status, at: int | None = None) -> None:
+        self._release(at)
+        self.step.end(status, at)
+
+    def _release(self, at: int | None = None) -> None:
+        """CrewAI sends no event for what is cancelled, so what is still open inside ends here."""
+        nodes: list[Node[Any]] = [self]
+        for node in nodes:
+            nodes += [child for child in node.children.copy() if not child.outlives_parent]
+        for node in reversed(nodes):
+            _open.pop(node, None)
+            if node.parent is not None:
+                node.parent.children.discard(node)
+            if node is not self:
+                node.step.end(Status.CANCELLED, at)
+
+
+def current(context: Context | None = None) -> Node[Any] | None:
+    return otel.get_value(_NODE, context)  # type: ignore[return-value]
+
+
+def recorder() -> Recorder | None:
+    """None if nothing is to be recorded here: also inside a run that nobody will see."""
+    context = otel.get_current()
+    step = current_step(context)
+    if step is not None and not step.run.is_watched and not step.run.ended:
+        return None
+    return recorder_for(context)
+
+
+def take(kind: str) -> Node[Any] | None:
+    """Leave the step that an event of this kind ends."""
+    node = current()
+    while node is not None and node.kind is not None:
+        if node.kind == kind:
+            node.leave()
+            return node
+        node = node.parent
+    return None
+
+
+@guarded
+def end_open_runs(at: int) -> None:
+    for node in reversed(list(_open)):
+        node.stop(Status.CANCELLED, at)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_open.clear)  # Those runs are the parent's to end.
