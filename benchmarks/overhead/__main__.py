@@ -57,7 +57,9 @@ def main():
     rng = random.Random(1)
     with (
         tempfile.TemporaryDirectory() as peers,
-        mock_openai(reply=lambda request: workloads.mock_reply(request, rng)) as address,
+        mock_openai(
+            reply=lambda request: workloads.mock_reply(request, rng), keep_alive=True
+        ) as address,
     ):
         chosen = [name for name in COMPARED if name in options.only]
         if cases := [(name, mode) for name in chosen for mode in (False, True)]:

@@ -46,5 +46,7 @@ def pytest(name, *arguments, **options):
     """Run tests in the environment: by default its own and the contract's."""
     arguments = arguments or (f"tests/{name}", "tests/contract")
     env = {**os.environ, "PYTHONPATH": str(ROOT / "src"), "CONTRACT": name}
-    env = {key: value for key, value in env.items() if not key.startswith("PYTEST_")}
+    # With no bytecode kept, each import of a framework would take many seconds.
+    unwanted = ("PYTEST_", "PYTHONDONTWRITEBYTECODE")
+    env = {key: value for key, value in env.items() if not key.startswith(unwanted)}
     return subprocess.run([python(name), "-m", "pytest", *arguments], cwd=ROOT, env=env, **options)

@@ -306,7 +306,7 @@ def test_every_private_name_that_we_patch_exists_in_the_newest_langchain(traces)
 
     applied = {
         (getattr(owner, "__name__", "").rpartition(".")[2], name)
-        for owner, name in patches._applied
+        for owner, name in patches._patches.applied
     }
     wanted = {
         (re.split("[.:]", patch.target)[-1], name)
@@ -319,8 +319,8 @@ def test_every_private_name_that_we_patch_exists_in_the_newest_langchain(traces)
 
 
 def test_a_patched_method_keeps_its_kind_and_signature(traces):
-    assert patches._applied
-    for original, patched in patches._applied.values():
+    assert patches._patches.applied
+    for original, patched in patches._patches.applied.values():
         assert inspect.signature(patched) == inspect.signature(original)
         for kind in (
             inspect.iscoroutinefunction,

@@ -23,8 +23,44 @@ def _reply(request, call):
 
 
 @contextmanager
-def mock_openai(call=("weather", {"city": "Oslo"}), status=200, reply=None):
+def mock_openai(call=("weather", {"city": "Oslo"}), status=200, reply=None, keep_alive=False):
     """Yields the base address. `reply` makes another message and finish reason of a request."""
+
+    def respond(request):
+        message, reason = reply(request) if reply else _reply(request, call)
+        head = {"id": "chatcmpl-1", "model": f"{request['model']}-2026", "created": 1}
+        kind = "application/json"
+        if status != 200:
+            body = json.dumps({"error": {"message": "The server is overloaded."}})
+        elif request.get("stream"):
+            kind = "text/event-stream"
+            deltas = [
+                ({"role": "assistant", "content": ""}, None),
+                (message, None),
+                ({}, reason),
+            ]
+            events = [
+                {**head, "choices": [{"index": 0, "delta": delta, "finish_reason": why}]}
+                for delta, why in deltas
+            ]
+            events.append({**head, "choices": [], "usage": USAGE})
+            body = "".join(f"data: {json.dumps(each)}\n\n" for each in events) + "data: [DONE]\n\n"
+        else:
+            choice = {
+                "index": 0,
+                "message": {"role": "assistant", **message},
+                "finish_reason": reason,
+            }
+            body = json.dumps({**head, "choices": [choice], "usage": USAGE})
+        return status, kind, body
+
+    with serving(respond, keep_alive) as address:
+        yield address
+
+
+@contextmanager
+def serving(respond, keep_alive=False):
+    """`respond` makes a status, a content type and a body of a request."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -32,36 +68,12 @@ def mock_openai(call=("weather", {"city": "Oslo"}), status=200, reply=None):
 
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            message, reason = reply(request) if reply else _reply(request, call)
-            head = {"id": "chatcmpl-1", "model": f"{request['model']}-2026", "created": 1}
-            kind = "application/json"
-            if status != 200:
-                body = json.dumps({"error": {"message": "The server is overloaded."}})
-            elif request.get("stream"):
-                kind = "text/event-stream"
-                deltas = [
-                    ({"role": "assistant", "content": ""}, None),
-                    (message, None),
-                    ({}, reason),
-                ]
-                events = [
-                    {**head, "choices": [{"index": 0, "delta": delta, "finish_reason": why}]}
-                    for delta, why in deltas
-                ]
-                events.append({**head, "choices": [], "usage": USAGE})
-                body = (
-                    "".join(f"data: {json.dumps(each)}\n\n" for each in events) + "data: [DONE]\n\n"
-                )
-            else:
-                choice = {
-                    "index": 0,
-                    "message": {"role": "assistant", **message},
-                    "finish_reason": reason,
-                }
-                body = json.dumps({**head, "choices": [choice], "usage": USAGE})
+            status, kind, body = respond(request)
             self.send_response(status)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(body.encode())))
+            # A connection that a client keeps would outlive the test's event loop.
+            self.send_header("Connection", "keep-alive" if keep_alive else "close")
             self.end_headers()
             self.wfile.write(body.encode())
 

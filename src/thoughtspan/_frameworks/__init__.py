@@ -39,7 +39,7 @@ class Framework(NamedTuple):
 
 
 OPTIONAL = (
-    Framework("crewai", "crewai", "crewai", "Crew", "1.15.25", "2"),
+    Framework("crewai", "crewai", "crewai", "Crew", "1.15.21", "2"),
     Framework("openai_agents", "openai-agents", "agents", "add_trace_processor", "0.28", "1"),
 )
 
@@ -49,7 +49,8 @@ _loaded: dict[str, ModuleType] = {"langchain": langchain}
 
 
 def _release(version: str) -> list[int]:
-    numbers = [int(number) for number in re.findall(r"\d+", version)]
+    release = re.split(r"[^\d.]", version)[0]
+    numbers = [int(number) for number in release.split(".") if number]
     return [*numbers, 0, 0, 0][:3]
 
 

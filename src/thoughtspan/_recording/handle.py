@@ -114,7 +114,8 @@ class StepHandle:
         ]
         if parts:
             reply = {"role": "assistant", "parts": parts}
-            step.replied([reply], ("assistant", text, None), chose_tools=bool(self._requests))
+            ids = tuple(each.id for each in self._requests if each.id)
+            step.replied([reply], _reply_key(text, ids), chose_tools=bool(self._requests))
         if text is None:
             step.wrote(output)
         step.chose(self._requests)
@@ -169,9 +170,18 @@ def _convert(message: Any) -> Message:
     return {"role": role, "parts": [part]}
 
 
+def _reply_key(text: Hashable, call_ids: tuple[str, ...]) -> Hashable:
+    """A reply that calls tools is known again by their ids, whatever shape it comes back in."""
+    return ("assistant", text or None, call_ids or None)
+
+
 def _key(message: Any) -> Hashable:
     if isinstance(message, str):
         return "user", message, None
+    if type(calls := message.get("tool_calls")) is list:
+        ids = tuple(str(call["id"]) for call in calls if type(call) is dict and call.get("id"))
+        if ids:
+            return _reply_key(messages.hashable(message.get("content")), ids)
     if isinstance(content := message.get("content"), str):
         return message["role"], content, messages.hashable(message.get("tool_call_id"))
     return messages.hashable(message)

@@ -17,6 +17,7 @@ from thoughtspan._frameworks.langchain.roles import Program, Role
 from thoughtspan._frameworks.langchain.tree import Node
 from thoughtspan._frameworks.langchain.turns import MODEL_NODES, ExecutorTurns, GraphTurns
 from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
+from thoughtspan._recording.graphs import END, START
 from thoughtspan._recording.guard import guarded
 from thoughtspan._recording.recorder import Recorder
 from thoughtspan._recording.steps import FlowStep, NodeStep, Step, current_step
@@ -31,7 +32,7 @@ def start_node(
 ) -> None:
     """A node of the graph that `parent` runs: by far the commonest chain run."""
     node.runnable = internals.node_runnable(parent.graph, node.name, None)
-    if parent.path is not None and node.name != graphs.START:
+    if parent.path is not None and node.name != START:
         parent.path.visit(node.name, metadata.get("langgraph_step"))
     declared = node.declared(metadata)
     if parent.is_agent:
@@ -181,7 +182,7 @@ def end(node: Node, outputs: Any, inputs: Any) -> None:
         _wait(node, step)
     else:
         if node.path is not None:
-            node.path.visit(graphs.END, graphs.END)
+            node.path.visit(END, END)
         step.end()
 
 

@@ -5,13 +5,10 @@ import weakref
 from typing import Any, NamedTuple
 
 from thoughtspan._frameworks.langchain import internals
-from thoughtspan._recording.graphs import Edge, Path, structure
+from thoughtspan._recording.graphs import END, START, Edge, Path, structure
 from thoughtspan._recording.guard import guarded
 from thoughtspan._recording.recorder import Recorder
 from thoughtspan._recording.steps import FlowStep
-
-START = "__start__"
-END = "__end__"
 
 
 class _Described(NamedTuple):

@@ -7,15 +7,12 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
+from thoughtspan._frameworks.parts import MODALITIES, REASONING, Part, media, reasoning, tool_call
 from thoughtspan._recording.history import Dialect
 from thoughtspan._recording.messages import Message, hashable, joined, text_message
-from thoughtspan._recording.rendering import base64_size, inline_data
 from thoughtspan._recording.views import view
 
-Part = dict[str, Any]
-
 _ROLES = {"human": "user", "ai": "assistant", "function": "tool"}
-_REASONING = ("reasoning", "thinking", "reasoning_content")
 # These repeat `tool_calls`, or hold nothing that a person could read.
 _SKIPPED = (
     "tool_use",
@@ -25,18 +22,6 @@ _SKIPPED = (
     "invalid_tool_call",
     "redacted_thinking",
 )
-_MODALITIES = {
-    "image": "image",
-    "image_url": "image",
-    "input_image": "image",
-    "audio": "audio",
-    "input_audio": "audio",
-    "video": "video",
-    "file": "document",
-    "input_file": "document",
-    "document": "document",
-    "media": "document",
-}
 _REACT_DECISION = re.compile(r"^[ \t]*(?:Action|Final Answer)[ \t\d]*:", re.MULTILINE)
 
 
@@ -60,11 +45,11 @@ def convert(message: BaseMessage | str) -> Message:
     elif isinstance(message, AIMessage):
         extra = message.additional_kwargs
         if extra and not any(part["type"] == "reasoning" for part in parts):
-            parts[:0] = _reasoning(extra.get("reasoning_content") or extra.get("reasoning"))
+            parts[:0] = reasoning(extra.get("reasoning_content") or extra.get("reasoning"))
         calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-        parts += [_call(call["id"], call["name"], call["args"]) for call in calls]
+        parts += [tool_call(call["id"], call["name"], call["args"]) for call in calls]
         if not calls and isinstance(call := extra.get("function_call"), dict):
-            parts.append(_call(None, call.get("name"), call.get("arguments")))
+            parts.append(tool_call(None, call.get("name"), call.get("arguments")))
     return {"role": role(message), "parts": parts, "name": message.name}
 
 
@@ -110,11 +95,7 @@ def split_thought(message: Message, *, expected: bool) -> Message:
         return message
     thought = text[: decision.start()].strip().removeprefix("Thought:").strip()
     rest = {"type": "text", "content": text[decision.start() :]}
-    return {**message, "parts": [*_reasoning(thought), rest]}
-
-
-def _call(call_id: Any, name: Any, arguments: Any) -> Part:
-    return {"type": "tool_call", "id": call_id, "name": name or "", "arguments": arguments}
+    return {**message, "parts": [*reasoning(thought), rest]}
 
 
 def _content(content: Any) -> Iterator[Part]:
@@ -122,44 +103,15 @@ def _content(content: Any) -> Iterator[Part]:
     for block in blocks:
         kind = block.get("type") if isinstance(block, dict) else None
         text = block.get("text") if isinstance(block, dict) else block
-        if kind in _REASONING:
-            yield from _reasoning(block)
+        if kind in REASONING:
+            yield from reasoning(block)
         elif isinstance(text, str):
             if text:
                 yield {"type": "text", "content": text}
-        elif isinstance(kind, str) and kind in _MODALITIES:
-            yield _media(block, kind)
+        elif isinstance(kind, str) and kind in MODALITIES:
+            yield media(block, kind)
         elif kind not in _SKIPPED:
             yield {"type": "provider_block", "block": block}
-
-
-def _reasoning(value: Any) -> list[Part]:
-    """From a plain text, a standard, Anthropic or Bedrock block, or an OpenAI summary."""
-    for _ in range(3):
-        if isinstance(value, dict):
-            keys = (*_REASONING, "summary", "content", "text")
-            value = next(filter(None, map(value.get, keys)), None)
-    if isinstance(value, list):
-        pieces = (each.get("text") if isinstance(each, dict) else each for each in value)
-        value = "\n".join(piece for piece in pieces if isinstance(piece, str))
-    return [{"type": "reasoning", "content": value}] if value and isinstance(value, str) else []
-
-
-def _media(block: dict[str, Any], kind: str) -> Part:
-    inner = block.get(kind) or block.get("source")
-    fields = {**block, **inner} if isinstance(inner, dict) else {"url": inner, **block}
-    mime = fields.get("mime_type") or fields.get("media_type")
-    part = {"modality": _MODALITIES[kind], "mime_type": mime if isinstance(mime, str) else None}
-    sources = ("url", "image_url", "base64", "data", "file_data")
-    place, data = next(((k, v) for k in sources if isinstance(v := fields.get(k), str)), ("", ""))
-    if inline := inline_data(data):
-        return {"type": "blob", **part, "mime_type": inline[0], "content": "", "size": inline[1]}
-    if place.endswith("url"):
-        return {"type": "uri", **part, "uri": data}
-    if place:
-        return {"type": "blob", **part, "content": "", "size": base64_size(data)}
-    file_id = fields.get("file_id") or fields.get("id")
-    return {"type": "file", **part, "file_id": file_id if isinstance(file_id, str) else ""}
 
 
 @view.register

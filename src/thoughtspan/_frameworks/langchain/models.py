@@ -1,13 +1,12 @@
 """Chat and text model runs."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.outputs import LLMResult
 
+from thoughtspan._frameworks import requests
 from thoughtspan._frameworks.langchain import internals, messages
 from thoughtspan._frameworks.langchain.tree import Node
 from thoughtspan._frameworks.langchain.turns import ExecutorTurns
@@ -19,16 +18,6 @@ from thoughtspan._recording.messages import text_message
 from thoughtspan._recording.recorder import Recorder
 from thoughtspan._recording.steps import ModelStep, ToolStep, Usage
 
-_PROVIDERS = {
-    "azure": "azure.ai.openai",
-    "amazon_bedrock": "aws.bedrock",
-    "bedrock": "aws.bedrock",
-    "google_genai": "gcp.gen_ai",
-    "google_vertexai": "gcp.vertex_ai",
-    "ibm": "ibm.watsonx.ai",
-    "mistralai": "mistral",
-    "xai": "x_ai",
-}
 _ADDRESS_FIELDS = ("openai_api_base", "azure_endpoint", "anthropic_api_url", "base_url")
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
 
@@ -51,12 +40,11 @@ def start(
     parameters = call.get("invocation_params") or {}
     if "ls_provider" not in metadata:
         metadata = {**(internals.model_metadata(model) or {}), **metadata}
-    provider = metadata.get("ls_provider")
     request = {
-        names.PROVIDER: _PROVIDERS.get(provider, provider) if isinstance(provider, str) else None,
-        names.REQUEST_TEMPERATURE: _real(metadata.get("ls_temperature")),
+        names.PROVIDER: requests.provider(metadata.get("ls_provider")),
+        names.REQUEST_TEMPERATURE: requests.real(metadata.get("ls_temperature")),
         names.REQUEST_MAX_TOKENS: metadata.get("ls_max_tokens"),
-        names.REQUEST_TOP_P: _real(parameters.get("top_p")),
+        names.REQUEST_TOP_P: requests.real(parameters.get("top_p")),
         names.REQUEST_SEED: parameters.get("seed"),
         **_server(model),
     }
@@ -84,26 +72,12 @@ def start(
             step.offered(lambda: tool_names(tools))
 
 
-def _real(value: Any) -> float | None:
-    return float(value) if type(value) is float or value in (0, 1, 2) else None
-
-
 def _server(model: Any) -> Mapping[str, Any]:
     fields = getattr(model, "__dict__", {})
     for field in _ADDRESS_FIELDS:
         if isinstance(address := fields.get(field), str):
-            return _host_and_port(address)
+            return requests.server(address)
     return {}
-
-
-@functools.lru_cache(maxsize=64)
-def _host_and_port(address: str) -> Mapping[str, Any]:
-    try:
-        url = urlsplit(address)
-        port = url.port or {"http": 80, "https": 443}.get(url.scheme)
-    except ValueError:
-        return {}
-    return {names.SERVER_ADDRESS: url.hostname, names.SERVER_PORT: port}
 
 
 def tool_names(tools: Any) -> list[str]:

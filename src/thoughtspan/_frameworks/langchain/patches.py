@@ -17,6 +17,7 @@ from wrapt import register_post_import_hook
 
 from thoughtspan._frameworks.langchain import memory, tree
 from thoughtspan._frameworks.langchain.internals import DISPATCHERS, caller, control_flow
+from thoughtspan._frameworks.patching import Patches
 from thoughtspan._recording import failures, recorder
 from thoughtspan._recording.context import Call, wrap
 from thoughtspan._recording.guard import guarded, warn_once
@@ -262,7 +263,7 @@ for _patch in (
     _PATCHES.setdefault(_patch.target.partition(":")[0], []).append(_patch)
 
 _hook = _Hook()
-_applied: dict[tuple[Any, str], tuple[Any, Any]] = {}
+_patches = Patches()
 _watched: set[str] = set()
 _installed = False
 
@@ -282,12 +283,8 @@ def _apply(module: Any) -> None:
             else sys.modules.get(home)
         )
         for name in patch.names.split():
-            if (original := getattr(owner, "__dict__", {}).get(name)) is None:
-                if patch.without_it:
-                    warn_once(f"this version has no {patch.target} {name}, so {patch.without_it}")
-            elif (owner, name) not in _applied:
-                _applied[owner, name] = original, (patched := patch.make(original))
-                setattr(owner, name, patched)
+            if not _patches.apply(owner, name, patch.make) and patch.without_it:
+                warn_once(f"this version has no {patch.target} {name}, so {patch.without_it}")
 
 
 def install() -> None:
@@ -306,8 +303,4 @@ def install() -> None:
 def uninstall() -> None:
     global _installed
     _installed = False
-    for (owner, name), (original, patched) in list(_applied.items()):
-        # One that another library has wrapped since must stay; with no open run it does nothing.
-        if vars(owner).get(name) is patched:
-            setattr(owner, name, original)
-            del _applied[owner, name]
+    _patches.undo()

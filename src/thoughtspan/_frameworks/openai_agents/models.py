@@ -1,0 +1,216 @@
+"""Model calls, seen at the public `Model` interface.
+
+The SDK's spans for them have no chunks, and no prompt or model name until the reply has come.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from opentelemetry import context as otel
+
+from thoughtspan._frameworks import requests
+from thoughtspan._frameworks.openai_agents import internals, items
+from thoughtspan._frameworks.openai_agents.runs import REJECTED, Run, current_run
+from thoughtspan._model import names
+from thoughtspan._model.vocabulary import Operation, Status
+from thoughtspan._recording.causes import Request
+from thoughtspan._recording.context import Call
+from thoughtspan._recording.guard import guarded
+from thoughtspan._recording.steps import ModelStep, ToolStep, Usage, current_step
+
+_PARAMETERS = (
+    "self",
+    "system_instructions",
+    "input",
+    "model_settings",
+    "tools",
+    "output_schema",
+    "handoffs",
+)
+_CALLING = otel.create_key("thoughtspan.openai_agents.model")
+_TEXT = ("response.output_text.delta", "response.refusal.delta")
+_REASONING = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
+_BROKEN = ("response.failed", "response.incomplete", "response.error", "error")
+
+
+@guarded
+def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+    # A subclass that calls `super()` makes one call, not two.
+    if (run := current_run()) is None or otel.get_value(_CALLING) is args[0]:
+        return None
+    return _Calling(run, {**dict(zip(_PARAMETERS, args, strict=False)), **kwargs})
+
+
+def _identify(model: Any) -> tuple[str, dict[str, Any]]:
+    name = getattr(model, "model", None)
+    if not isinstance(name, str):
+        return type(model).__name__, {}
+    client = internals.client(model)
+    provider = None
+    if type(client).__module__.startswith("openai"):
+        provider = "azure" if "Azure" in type(client).__name__ else "openai"
+    elif "/" in name:  # As LiteLLM and any-llm name theirs.
+        provider, _, name = name.partition("/")
+    address = getattr(client or model, "base_url", None)
+    server = requests.server(str(address)) if address else {}
+    return name, {names.PROVIDER: requests.provider(provider), **server}
+
+
+class _Calling(Call):
+    def __init__(self, run: Run, given: Mapping[str, Any]) -> None:
+        self._run = run
+        self._in_loop = run.in_loop
+        prompt = _prompt(given) or []
+        read = items.results_read(prompt) if self._in_loop else []
+        if run.awaited:
+            _rejected(run, read)
+        self._outer = run.turn(thinking=True)
+        self._offered = [
+            *(getattr(tool, "name", "") for tool in given.get("tools") or ()),
+            *(handoff.tool_name for handoff in given.get("handoffs") or ()),
+        ]
+        self._response: Any = None
+        self._broken: str | None = None
+        name, request = _identify(given["self"])
+        settings = getattr(given.get("model_settings"), "__dict__", {})
+        request[names.REQUEST_TEMPERATURE] = requests.real(settings.get("temperature"))
+        request[names.REQUEST_TOP_P] = requests.real(settings.get("top_p"))
+        request[names.REQUEST_MAX_TOKENS] = settings.get("max_tokens")
+        self._step = step = ModelStep(
+            run.recorder,
+            self._outer,
+            Operation.CHAT,
+            name,
+            request,
+            may_answer=self._in_loop,
+            read_ids=read,
+            quotes=lambda probe: any(probe in t for group in prompt for t in items.texts(group)),
+        )
+        run.steps[step] = None
+        step.prompted(prompt, items.DIALECT)
+        if self._offered:
+            step.offered(lambda: self._offered)
+        super().__init__(otel.set_value(_CALLING, given["self"], step.context))
+
+    @guarded
+    def yielded(self, item: Any) -> None:
+        kind = str(getattr(item, "type", ""))
+        delta = getattr(item, "delta", None)
+        self._step.chunk(empty=not delta)
+        if kind in _TEXT or kind in _REASONING:
+            self._step.streamed(item.delta, reasoning=kind in _REASONING)
+        elif kind == "response.completed":
+            self._response = item.response
+        elif kind in _BROKEN:
+            response = getattr(item, "response", None)
+            self._step.usage = _usage(getattr(response, "usage", None))
+            why = getattr(response, "error", None) or getattr(response, "incomplete_details", item)
+            self._broken = getattr(why, "message", None) or getattr(why, "reason", None) or kind
+
+    def returned(self, value: Any) -> None:
+        self._end(self._response if value is None else value, None)
+
+    def raised(self, error: BaseException) -> None:
+        # The SDK may close a stream as soon as it has seen the last event.
+        over = isinstance(error, GeneratorExit) and (self._response is not None or self._broken)
+        self._end(self._response, None if over else error)
+
+    @guarded
+    def _end(self, response: Any, error: BaseException | None) -> None:
+        run, step = self._run, self._step
+        run.steps.pop(step, None)
+        if step.ended:
+            return
+        if error is not None:
+            step.raised(error)
+        elif self._broken:
+            step.fail(None, "incomplete_reply", self._broken)
+        else:
+            asked = self._record(response) if response is not None else None
+            step.end()
+            if self._in_loop:
+                run.replied = True
+                self._refuse(asked or ())
+            return
+        if self._in_loop and (error is None or isinstance(error, Exception)):
+            run.blamed = step
+
+    @guarded
+    def _record(self, response: Any) -> list[Request]:
+        step = self._step
+        step.usage = _usage(response.usage)
+        identify(step, response)
+        output = [items.plain(item) for item in response.output]
+        calls = [item for item in output if items.is_request(item)]
+        if output and step.wants_content:
+            step.replied([items.convert(output)], items.key(output), chose_tools=bool(calls))
+        for item in output:
+            if items.kind(item).endswith("_call") and not items.is_request(item):
+                _hosted(step, item)
+        asked = [items.request(item) for item in calls]
+        step.chose(asked)
+        return [r for r, item in zip(asked, calls, strict=True) if item["type"] == "function_call"]
+
+    def _refuse(self, asked: Sequence[Request]) -> None:
+        """The SDK has no span for a tool that the model made up."""
+        for call in asked:
+            if call.name not in self._offered:
+                step = self._run.blamed = ToolStep(
+                    self._run.recorder,
+                    self._outer,
+                    call.name,
+                    call.arguments,
+                    call_id=call.id,
+                    invented=True,
+                )
+                step.fail(None, "unknown_tool", "The agent has no tool of this name.")
+
+
+def _rejected(run: Run, answered: Sequence[str]) -> None:
+    """A call that waited for a person, and has an answer though it never ran."""
+    for call in filter(None, (run.awaited.pop(call_id, None) for call_id in answered)):
+        step = ToolStep(run.recorder, run.turn(), call.name, call.arguments, call_id=call.id)
+        step.summary = REJECTED
+        step.end(Status.CANCELLED)
+
+
+@guarded
+def _prompt(given: Mapping[str, Any]) -> list[items.Group]:
+    return items.grouped(given.get("system_instructions"), given.get("input") or ())
+
+
+def identify(step: ModelStep, response: Any) -> None:
+    reply_id = getattr(response, "response_id", None) or getattr(response, "id", None)
+    if reply_id != "__fake_id__":  # What the SDK makes up for Chat Completions.
+        reasons = [choice.finish_reason for choice in getattr(response, "choices", None) or ()]
+        step.responded(getattr(response, "model", None), reply_id, list(filter(None, reasons)))
+
+
+def responded(response: Any) -> None:
+    """The provider's own reply, which names the exact model and why it stopped."""
+    if response is not None and isinstance(step := current_step(otel.get_current()), ModelStep):
+        identify(step, response)
+
+
+def _usage(usage: Any) -> Usage:
+    # The SDK writes zeros where the provider reported nothing.
+    if usage is None or not (usage.input_tokens or usage.output_tokens):
+        return Usage()
+    return Usage(
+        usage.input_tokens,
+        usage.output_tokens,
+        getattr(usage.input_tokens_details, "cached_tokens", None),
+        getattr(usage.input_tokens_details, "cache_write_tokens", None),
+        getattr(usage.output_tokens_details, "reasoning_tokens", None),
+    )
+
+
+def _hosted(model: ModelStep, item: items.Item) -> None:
+    """A tool that the provider ran inside the model call. Its duration is not reported."""
+    call = items.request(item)
+    step = ToolStep(model.recorder, model.context, call.name, call.arguments, call_id=call.id)
+    if item.get("error") or item.get("status") == "failed":
+        step.fail(None, "tool_error", str(item.get("error") or ""))
+    else:
+        step.wrote(item.get("output") or item.get("outputs") or item.get("results"))
+        step.end()

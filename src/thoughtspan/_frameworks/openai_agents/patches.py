@@ -1,0 +1,178 @@
+"""What we wrap in the SDK, for what a tracing processor is not told."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+import agents
+import agents.run
+from agents.tracing.provider import DefaultTraceProvider
+from agents.tracing.spans import NoOpSpan, SpanImpl
+from agents.tracing.traces import NoOpTrace
+
+from thoughtspan._frameworks.openai_agents import guardrails, models, runs
+from thoughtspan._frameworks.openai_agents.processor import PROCESSOR
+from thoughtspan._frameworks.patching import Patches
+from thoughtspan._recording import recorder
+from thoughtspan._recording.context import Call, wrap
+from thoughtspan._recording.guard import guarded
+
+_GUARDRAILS = {
+    agents.InputGuardrail: "input",
+    agents.OutputGuardrail: "output",
+    agents.ToolInputGuardrail: "tool input",
+    agents.ToolOutputGuardrail: "tool output",
+}
+_patches = Patches()
+
+
+def _join() -> None:
+    # Not before it is needed: asking for the provider makes the SDK set up its exporter.
+    if recorder.active is not None:
+        PROCESSOR.join()
+
+
+@guarded
+def _begin_run(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+    _join()
+    given = {**dict(zip(("self", "starting_agent", "input"), args, strict=False)), **kwargs}
+    return runs.begin(given["starting_agent"], given["input"], given)
+
+
+@guarded
+def _begin_stream(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+    _join()
+    given = kwargs["run_state" if kwargs.get("is_resumed_state") else "starting_input"]
+    return runs.begin(kwargs["starting_agent"], given, kwargs, kwargs["streamed_result"])
+
+
+def _start(callback: Callable[[Any], object], original: Any) -> Any:
+    """With its tracing off, which is how most stop its upload, the SDK calls no processor."""
+
+    @functools.wraps(original)
+    def start(self: Any, mark_as_current: bool = False) -> None:
+        callback(self)
+        original(self, mark_as_current)
+
+    return start
+
+
+def _finish(callback: Callable[[Any], object], original: Any) -> Any:
+    @functools.wraps(original)
+    def finish(self: Any, reset_current: bool = False) -> None:
+        callback(self)
+        original(self, reset_current)
+
+    return finish
+
+
+def _set_error(original: Any) -> Any:
+    @functools.wraps(original)
+    def patched(self: Any, error: Any) -> Any:
+        PROCESSOR.on_span_error(self, error)
+        return original(self, error)
+
+    return patched
+
+
+def _create_trace(original: Any) -> Any:
+    @guarded
+    def describe(trace: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        given = {**dict(zip(("name", "id", "group_id", "metadata"), args, strict=False)), **kwargs}
+        PROCESSOR.described[trace] = given["name"], given.get("group_id"), given.get("metadata")
+
+    @functools.wraps(original)
+    def patched(self: Any, *args: Any, **kwargs: Any) -> Any:
+        _join()
+        trace = original(self, *args, **kwargs)
+        describe(trace, args, kwargs)
+        return trace
+
+    return patched
+
+
+def _set_processors(original: Any) -> Any:
+    @functools.wraps(original)
+    def patched(*args: Any, **kwargs: Any) -> None:
+        original(*args, **kwargs)
+        if runs.any_open():
+            _join()
+
+    return patched
+
+
+def _stream_response(original: Any) -> Any:
+    if inspect.isasyncgenfunction(original):
+        return wrap(original, models.begin)
+
+    async def relay(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        events = original(*args, **kwargs)
+        closing = contextlib.aclosing if hasattr(events, "aclose") else contextlib.nullcontext
+        async with closing(events):
+            async for event in events:
+                yield event
+
+    traced = wrap(relay, models.begin)
+
+    @functools.wraps(original)
+    def patched(*args: Any, **kwargs: Any) -> Any:
+        """The interface also allows a plain method that returns the stream."""
+        return (original if runs.current_run() is None else traced)(*args, **kwargs)
+
+    return patched
+
+
+@guarded
+def _watch_model(model: type) -> None:
+    # The methods may come from a mixin that is no `Model` itself.
+    for owner in model.__mro__:
+        if owner is agents.Model:
+            continue
+        if inspect.iscoroutinefunction(vars(owner).get("get_response")):
+            _patches.apply(owner, "get_response", lambda original: wrap(original, models.begin))
+        if inspect.isfunction(vars(owner).get("stream_response")):
+            _patches.apply(owner, "stream_response", _stream_response)
+
+
+def _init_model(model: type, /, **options: Any) -> None:
+    """LiteLLM's class, for one, is defined only when a run first needs it."""
+    super(agents.Model, model).__init_subclass__(**options)
+    if recorder.active is not None:
+        _watch_model(model)
+
+
+def install() -> None:
+    needed: tuple[tuple[Any, str, Callable[[Any], Any]], ...] = (
+        (agents.run.AgentRunner, "run", lambda original: wrap(original, _begin_run)),
+        (agents.run, "start_streaming", lambda original: wrap(original, _begin_stream)),
+        (DefaultTraceProvider, "create_trace", _create_trace),
+        (DefaultTraceProvider, "set_processors", _set_processors),
+        (NoOpTrace, "start", functools.partial(_start, PROCESSOR.on_trace_start)),
+        (NoOpTrace, "finish", functools.partial(_finish, PROCESSOR.on_trace_end)),
+        (NoOpSpan, "start", functools.partial(_start, PROCESSOR.on_span_start)),
+        (NoOpSpan, "finish", functools.partial(_finish, PROCESSOR.on_span_end)),
+        (NoOpSpan, "set_error", _set_error),
+        (SpanImpl, "set_error", _set_error),
+        *(
+            (each, "run", functools.partial(wrap, begin=functools.partial(guardrails.begin, kind)))
+            for each, kind in _GUARDRAILS.items()
+        ),
+    )
+    for owner, name, make in needed:
+        if not _patches.apply(owner, name, make):
+            raise AttributeError(f"this version has no {owner.__name__}.{name}")
+    if "__init_subclass__" not in vars(agents.Model):
+        agents.Model.__init_subclass__ = classmethod(_init_model)
+    known = [agents.Model]
+    for model in known:
+        known += model.__subclasses__()
+        _watch_model(model)
+
+
+def uninstall() -> None:
+    PROCESSOR.leave()
+    _patches.undo()
+    if getattr(vars(agents.Model).get("__init_subclass__"), "__func__", None) is _init_model:
+        del agents.Model.__init_subclass__

@@ -1,0 +1,106 @@
+"""Our tracing processor. The SDK calls it in the very context that the span's work runs in."""
+
+import sys
+import threading
+import weakref
+from typing import Any
+
+from agents import tracing
+from agents.exceptions import MaxTurnsExceeded
+from opentelemetry import context as otel
+
+from thoughtspan._frameworks.openai_agents import internals, models, tools
+from thoughtspan._frameworks.openai_agents.runs import Block, Run, current_holder
+from thoughtspan._recording.context import restore
+from thoughtspan._recording.guard import guarded
+from thoughtspan._recording.recorder import recorder_for
+
+_CALLS = {"function": tools.Function, "handoff": tools.Handoff}
+
+
+class Processor(tracing.TracingProcessor):  # type: ignore[misc]
+    def __init__(self) -> None:
+        # A trace that is switched off forgets what it was made with.
+        self.described: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+        self._blocks: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+        self._joined: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._lock = threading.RLock()
+
+    @guarded
+    def join(self) -> None:
+        """Be among the provider's processors, also after the application has replaced them."""
+        provider = tracing.get_trace_provider()
+        with self._lock:
+            present = internals.processors(provider)
+            if provider not in self._joined if present is None else self not in present:
+                self._joined.add(provider)
+                provider.register_processor(self)
+
+    def leave(self) -> None:
+        with self._lock:
+            for provider in list(self._joined):
+                if (present := internals.processors(provider)) is not None:
+                    provider.set_processors([each for each in present if each is not self])
+                    self._joined.discard(provider)
+
+    @guarded
+    def on_trace_start(self, trace: Any) -> None:
+        recorder, opener = recorder_for(otel.get_current()), internals.opener()
+        if recorder is None or opener.is_the_sdk or not opener.makes_current:
+            return
+        block = Block(recorder, *self.described.get(trace, (trace.name, None, None)))
+        # Nobody can finish a trace that has been dropped.
+        dropped = weakref.finalize(trace, block.cancel)
+        dropped.atexit = False
+        self._blocks[trace] = block, otel.attach(block.step.context), dropped, sys.exception()
+
+    @guarded
+    def on_trace_end(self, trace: Any) -> None:
+        if (entry := self._blocks.pop(trace, None)) is not None:
+            block, token, dropped, earlier = entry
+            dropped.detach()
+            restore(token)
+            block.leave(None if sys.exception() is earlier else sys.exception())
+
+    @guarded
+    def on_span_start(self, span: Any) -> None:
+        if (holder := current_holder()) is None or id(span) in holder.spans:
+            return
+        data, opened = span.span_data, None
+        if data.type == "custom":
+            opened = tools.custom(holder, data, internals.opener())
+        elif isinstance(holder, Run) and data.type in _CALLS:
+            opened = _CALLS[data.type](holder, data, internals.opener())
+        elif isinstance(holder, Run) and data.type == "agent" and holder.in_loop:
+            holder.next_agent(data.name)
+        if opened is not None:
+            holder.spans[id(span)] = opened, span  # Kept, so that its id is not used again.
+
+    @guarded
+    def on_span_error(self, span: Any, report: Any) -> None:
+        if (holder := current_holder()) is None:
+            return
+        data = report.get("data") or {}
+        if id(span) in holder.spans:
+            holder.spans[id(span)][0].erred(report)
+        elif isinstance(holder, Run) and span.span_data.type == "agent" and "max_turns" in data:
+            # A stream, or a run with a handler for this, returns as if all were well.
+            holder.limit = MaxTurnsExceeded(f"Max turns ({data['max_turns']}) exceeded")
+
+    @guarded
+    def on_span_end(self, span: Any) -> None:
+        if (holder := current_holder()) is None:
+            return
+        if (entry := holder.spans.pop(id(span), None)) is not None:
+            entry[0].close(span.span_data)
+        elif span.span_data.type in ("response", "generation"):
+            models.responded(internals.opener().response)
+
+    def shutdown(self) -> None:
+        """Export is the OpenTelemetry provider's business."""
+
+    def force_flush(self) -> None:
+        """As for `shutdown`."""
+
+
+PROCESSOR = Processor()

@@ -1,0 +1,318 @@
+"""One call of the runner: its agents, their turns, and how it ends.
+
+The SDK's spans do not say how a run ended, so an agent's step stays open until the next agent
+starts or the runner returns.
+"""
+
+import dataclasses
+import os
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from agents import RunConfig, RunState
+from agents.exceptions import MaxTurnsExceeded
+from opentelemetry import context as otel
+from opentelemetry.context import Context
+from opentelemetry.trace import SpanContext
+
+from thoughtspan._frameworks.langchain import pauses
+from thoughtspan._frameworks.openai_agents import internals, items
+from thoughtspan._model import names
+from thoughtspan._model.vocabulary import Operation, Status
+from thoughtspan._recording import labels
+from thoughtspan._recording.causes import Request
+from thoughtspan._recording.context import Call
+from thoughtspan._recording.guard import guarded
+from thoughtspan._recording.messages import text_message
+from thoughtspan._recording.recorder import Recorder, recorder_for
+from thoughtspan._recording.steps import FlowStep, Step, current_step
+from thoughtspan._recording.steps.base import WITHOUT_CONTENT
+
+REJECTED = "rejected by a person"  # Which is not a fault, and must page nobody.
+UNNAMED = "Agent workflow"
+_HOLDER = otel.create_key("thoughtspan.openai_agents")
+# In start order, with the process that started each: a forked child must not end its parent's.
+_open: "dict[Holder, int]" = {}
+
+
+def current_run() -> "Run | None":
+    return holder if isinstance(holder := current_holder(), Run) else None
+
+
+def current_holder() -> "Holder | None":
+    """The run or, between runs, the application's trace block."""
+    context = otel.get_current()
+    holder: Any = context.get(_HOLDER)
+    return holder if holder in _open and recorder_for(context) is holder.recorder else None
+
+
+def any_open() -> bool:
+    return bool(_open)
+
+
+@guarded
+def end_open_runs(at: int) -> None:
+    for each, process in reversed(_open.copy().items()):
+        if process == os.getpid():
+            each.cancel(at)
+
+
+def _labelled(context: Context, conversation: object, metadata: Mapping[str, Any]) -> Context:
+    given = {names.CONVERSATION_ID: conversation, names.USER_ID: metadata.get("user_id")}
+    found = {key: value for key, value in given.items() if value is not None}
+    context = labels.labelled(context, found, weak=True)
+    if found and (step := current_step(context)) is not None:
+        labels.apply(step.run, context, weak=True)
+    return context
+
+
+class Holder:
+    """Keeps the steps that are open inside it, so that none outlives it."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self.steps: dict[Step, None] = {}
+        self.spans: dict[int, Any] = {}
+        self.blamed: Step | None = None  # Has failed in a way that the SDK will raise about.
+
+    def cancel(self, at: int | None = None) -> None:
+        """End whatever is still open, and let go of it."""
+        _open.pop(self, None)
+        for step in reversed(self.steps.copy()):
+            step.end(Status.CANCELLED, at)
+        self.steps.clear()
+        self.spans.clear()
+
+
+class Block(Holder):
+    """The application's own `with trace(...)`: one workflow for all the runs inside it."""
+
+    def __init__(self, recorder: Recorder, name: str, group: object, metadata: Any) -> None:
+        super().__init__(recorder)
+        context = otel.set_value(
+            _HOLDER, self, _labelled(otel.get_current(), group, metadata or {})
+        )
+        self.step = FlowStep(recorder, context, Operation.WORKFLOW, name)
+        self.step.described(metadata)
+        self.runs: set[Run] = set()
+        self.asked = False
+        self._left = False
+        _open[self] = os.getpid()
+
+    def leave(self, error: BaseException | None) -> None:
+        self._left = True
+        if error is not None:
+            super().cancel()
+            self.step.raised(error)
+        self.settle()
+
+    def settle(self) -> None:
+        """A streamed run may outlive the block that started it."""
+        if self._left and not self.runs:
+            super().cancel()
+            self.step.end()
+
+    def cancel(self, at: int | None = None) -> None:
+        super().cancel(at)
+        self.step.end(Status.CANCELLED, at)
+
+
+@guarded
+def begin(agent: Any, given: Any, options: Mapping[str, Any], stream: Any = None) -> Call:
+    context = otel.get_current()
+    if (recorder := recorder_for(context)) is None:
+        return Call(otel.set_value(_HOLDER, None))
+    config = options.get("run_config")
+    settings = config if isinstance(config, dict) else getattr(config, "__dict__", {})
+    if not _allows_content(settings):
+        context = otel.set_value(WITHOUT_CONTENT, True, context)
+    conversation = (
+        settings.get("group_id")
+        or getattr(options.get("session"), "session_id", None)
+        or options.get("conversation_id")
+    )
+    context = _labelled(context, conversation, settings.get("trace_metadata") or {})
+    return Run(recorder, context, agent, given, settings, stream)
+
+
+def _allows_content(settings: Mapping[str, Any]) -> bool:
+    (field,) = [
+        f for f in dataclasses.fields(RunConfig) if f.name == "trace_include_sensitive_data"
+    ]
+    default: Any = field.default_factory  # It reads a variable.
+    return bool(settings[field.name] if field.name in settings else default())
+
+
+class Run(Holder, Call):
+    def __init__(
+        self,
+        recorder: Recorder,
+        context: Context,
+        agent: Any,
+        given: Any,
+        settings: Mapping[str, Any],
+        stream: Any,
+    ) -> None:
+        super().__init__(recorder)
+        holder = current_holder()
+        self.outer = holder if isinstance(holder, Run) else None
+        self.around = current_step(context)
+        # Tools that are going to return though they did not do their work, and why.
+        self.unfinished: dict[Step, tuple[Status, str]] = {}
+        self.handoff: list[SpanContext] = []
+        self.limit: Exception | None = None
+        self.tripped: Exception | None = None
+        self.replied = False
+        # Weakly, or a stream whose event loop was abandoned could never be collected.
+        self._stream: Any = weakref.ref(stream) if stream is not None else lambda: None
+        self.awaited: dict[str | None, Request] = {}  # The calls that a person has decided on.
+        self._announced = False
+        context = otel.set_value(_HOLDER, self, context)
+        pause = None
+        if isinstance(given, RunState):
+            agent, pause = internals.resumed_agent(given) or agent, self._resume(given)
+        resumes = [pause.run] if pause else []
+
+        self._block = holder if isinstance(holder, Block) and holder.step is self.around else None
+        # An agent that is used as a tool inherits its caller's configuration.
+        name = None if self.outer else settings.get("workflow_name")
+        name = None if name == UNNAMED else name
+        self._workflow: FlowStep | None = None
+        if self._block is not None:
+            self._block.runs.add(self)
+        elif agent.handoffs or name:
+            self._workflow = FlowStep(recorder, context, Operation.WORKFLOW, name, resumes=resumes)
+            context, resumes = self._workflow.context, []
+        self._home = context
+        self.agent = FlowStep(recorder, context, Operation.AGENT, agent.name, resumes=resumes)
+        self.context = self.agent.context
+        _open[self] = os.getpid()
+        if pause is not None:
+            self.agent.scope.ask(pause.requests)
+        self._read(given, settings.get("trace_metadata"))
+
+    @guarded
+    def _resume(self, state: Any) -> pauses.Pause | None:
+        calls = _calls(state.get_interruptions())
+        self.awaited = {call.id: call for call in calls}
+        return pauses.recall(_pause_key(calls))
+
+    @guarded
+    def _read(self, given: Any, metadata: Any) -> None:
+        (self._workflow or self.agent).described(metadata)
+        if not self.agent.wants_content or isinstance(given, RunState):
+            return
+        if prompt := items.grouped(None, given):
+            message = items.convert(prompt[-1])
+            for step in filter(None, (self._workflow, self.agent)):
+                step.asked(message)
+            if self._block is not None and not self._block.asked:
+                self._block.asked = True
+                self._block.step.asked(message)
+
+    def next_agent(self, name: str) -> None:
+        """The SDK announces every agent, also the one that the run began with."""
+        announced, self._announced = self._announced, True
+        if not announced:
+            return
+        if self._workflow is None and self._block is None:
+            # It was given a handoff while it ran. Only its own step can hold the next agents.
+            self._workflow, self._home = self.agent, self.agent.context
+            self.agent.end_turn()
+        else:
+            self.agent.end()
+        causes, self.handoff = self.handoff, []
+        self.agent = FlowStep(self.recorder, self._home, Operation.AGENT, name, resumes=causes)
+        otel.attach(self.agent.context)  # Taken back when this call is left.
+
+    @property
+    def in_loop(self) -> bool:
+        """Whether the caller is the SDK's loop, and not a tool or a guardrail."""
+        return current_step(otel.get_current()) is self.agent
+
+    def turn(self, *, thinking: bool = False) -> Context:
+        """Turns follow the model's replies, since the SDK's own turn spans can be switched off."""
+        if not self.in_loop:
+            return otel.get_current()
+        turn = self.agent.turn
+        if turn is None or (thinking and self.replied):
+            # A resumed run begins with the tools of an earlier reply.
+            turn, self.replied = self.agent.next_turn(), not thinking
+        if thinking:
+            self.blamed = None
+        return turn.context
+
+    def returned(self, value: Any) -> None:
+        self._end(self._stream() or value, None)
+
+    def raised(self, error: BaseException) -> None:
+        self._end(None, error)
+
+    @guarded
+    def _end(self, result: Any, error: BaseException | None) -> None:
+        try:
+            super().cancel()
+            if not isinstance(error, Exception):
+                error = internals.stream_error(self._stream()) or self.tripped or error
+            if (error := error or self.limit) is not None:
+                self._fail(error)
+            elif result.interruptions:
+                self._wait(result.interruptions)
+            elif not internals.was_stopped(result):
+                self._answer(result.final_output)
+                for step in self._flows():
+                    step.end()
+        finally:
+            self.cancel()
+
+    def _flows(self) -> Iterable[FlowStep]:
+        return filter(None, (self.agent, self._workflow))
+
+    def _fail(self, error: BaseException) -> None:
+        blamed = None if isinstance(error, MaxTurnsExceeded) else self.blamed
+        turn = self.agent.turn
+        if blamed is not None:
+            (turn if turn is not None and blamed.within(turn) else self.agent).hear(error)
+        if turn is not None and not self.replied and not turn.heard_of(error):
+            self.agent.end_turn(Status.CANCELLED)  # Its model call was cut short.
+        for step in self._flows():
+            step.raised(error)
+
+    @guarded
+    def _answer(self, output: Any) -> None:
+        if not self.agent.wants_content:
+            return
+        for step in [*self._flows(), *([self._block.step] if self._block else [])]:
+            if isinstance(output, str):
+                step.answered(text_message("assistant", output))
+            else:
+                step.wrote(output)
+
+    def _wait(self, approvals: Sequence[Any]) -> None:
+        unanswered = [each for each in self.agent.scope.requests if not each.succeeded]
+        if self.outer is not None and self.around is not None:
+            self.outer.unfinished[self.around] = Status.WAITING, "needs approval"
+        else:
+            root = self._workflow or self.agent
+            pauses.remember(_pause_key(_calls(approvals)), root.identity, unanswered[::-1])
+        for step in self._flows():
+            step.end(Status.WAITING)
+
+    def cancel(self, at: int | None = None) -> None:
+        super().cancel(at)
+        for step in self._flows():
+            step.end(Status.CANCELLED, at)
+        self.limit = self.tripped = None
+        if self._block is not None:
+            self._block.runs.discard(self)
+            self._block.settle()
+
+
+def _calls(approvals: Sequence[Any]) -> list[Request]:
+    return [items.request(items.plain(each.raw_item)) for each in approvals]
+
+
+def _pause_key(calls: Sequence[Request]) -> tuple[str, ...]:
+    """The calls that wait are all that a saved state keeps of its run."""
+    return __name__, *sorted(str(call.id) for call in calls)

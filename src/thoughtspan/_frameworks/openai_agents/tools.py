@@ -1,0 +1,131 @@
+"""The SDK's spans that become steps of their own: tools, handoffs, and the application's."""
+
+import sys
+from typing import Any
+
+from agents import FunctionToolResult, ToolApprovalItem, tool
+from opentelemetry import context as otel
+
+from thoughtspan._frameworks.openai_agents import internals, items
+from thoughtspan._frameworks.openai_agents.runs import REJECTED, Holder, Run
+from thoughtspan._model.vocabulary import Status
+from thoughtspan._recording.causes import Scope
+from thoughtspan._recording.context import restore
+from thoughtspan._recording.guard import guarded
+from thoughtspan._recording.steps import NodeStep, Step, ToolStep, current_step
+
+
+class Opened:
+    """A step that lasts as long as one of the SDK's spans, and is current wherever that is."""
+
+    def __init__(self, run: Holder, step: Step, opener: internals.Opener) -> None:
+        self.run, self.step = run, step
+        self.handled: BaseException | None = None
+        self.complaint: str | None = None
+        # A run that is started in an `except` block has not failed.
+        self._earlier = sys.exception()
+        self._token = otel.attach(step.context) if opener.makes_current else None
+        run.steps[step] = None
+
+    def _error(self) -> BaseException | None:
+        return None if (error := sys.exception()) is self._earlier else error
+
+    def erred(self, report: Any) -> None:
+        """The SDK reports a tool's error, without its type, while it is handling it."""
+        self.handled = self.handled or self._error()
+        detail = (report.get("data") or {}).get("error")
+        self.complaint = str(detail or report.get("message", ""))
+
+    def close(self, data: Any) -> None:
+        if self._token is not None:
+            restore(self._token)
+        self.run.steps.pop(self.step, None)
+        if (error := self._error()) is None:
+            self._returned(data)
+            return
+        blamed = self.run.blamed
+        if blamed is not None and blamed.parent is self.step:
+            self.step.hear(error)
+        self.step.raised(self.handled if self.handled and isinstance(error, Exception) else error)
+        if isinstance(error, Exception) and isinstance(self.step, ToolStep):
+            self.run.blamed = self.step
+
+    def _returned(self, data: Any) -> None:
+        self.step.wrote(data.data or None)
+        if self.complaint is not None:
+            self.step.fail(self.handled, message=self.complaint)
+        self.step.end()
+
+
+def custom(run: Holder, data: Any, opener: internals.Opener) -> Opened | None:
+    if opener.is_the_sdk:  # Its own housekeeping.
+        return None
+    return Opened(run, NodeStep(run.recorder, otel.get_current(), data.name), opener)
+
+
+class Function(Opened):
+    run: Run
+    step: ToolStep
+
+    def __init__(self, run: Run, data: Any, opener: internals.Opener) -> None:
+        context = run.turn()
+        name = getattr(data, "name", None) or "handoff"
+        self._tool: Any = opener.tool if opener.is_the_sdk else None
+        call_id, arguments = None, getattr(data, "input", None)
+        if opener.is_the_sdk and (call := opener.call) is not None:
+            name, call_id, arguments = call.name, call.call_id, items.arguments(call.arguments)
+        elif (around := current_step(context)) is not None:
+            # A shell, a computer or an editor: the first call of that name which has not run.
+            waiting = (each for each in reversed(around.scope.requests) if not each.attempts)
+            if (request := next((r for r in waiting if r.name == name), None)) is not None:
+                call_id, arguments = request.id, request.arguments
+        self._garbled = self._tool is not None and not isinstance(arguments, dict)
+        function = getattr(self._tool, "__wrapped__", None)
+        step = ToolStep(run.recorder, context, name, arguments, call_id=call_id, function=function)
+        run.awaited.pop(call_id, None)
+        super().__init__(run, step, opener)
+
+    def _returned(self, data: Any) -> None:
+        step = self.step
+        result = internals.opener().result if self._tool is not None else None
+        unfinished = self.run.unfinished.pop(step, None)
+        if isinstance(result, FunctionToolResult):  # It was not run.
+            if isinstance(result.run_item, ToolApprovalItem):
+                unfinished = Status.WAITING, "needs approval"
+            elif self.complaint is not None:
+                unfinished = Status.CANCELLED, REJECTED
+            result = result.output
+        if unfinished is not None:
+            status, step.summary = unfinished
+            step.end(status)
+        elif self.complaint is not None and self._garbled:
+            step.fail(
+                None, "invalid_tool_call", "The model's arguments are not a valid JSON object."
+            )
+        elif self.complaint is not None:
+            step.fail(self.handled, "tool_error", self.complaint)
+        elif self._timed_out(result):
+            step.fail(TimeoutError(result))
+        else:
+            step.wrote(data.output if result is None else result)
+            step.end()
+
+    @guarded
+    def _timed_out(self, result: Any) -> bool:
+        """The SDK hands this to the model as an ordinary result."""
+        seconds = getattr(self._tool, "timeout_seconds", None)
+        if seconds is None or type(result) is not str:
+            return False
+        message = tool.default_tool_timeout_error_message
+        return bool(result == message(tool_name=self._tool.name, timeout_seconds=seconds))
+
+
+class Handoff(Function):
+    def _returned(self, data: Any) -> None:
+        if data.to_agent is None:
+            self.step.fail(self.handled, "tool_error", self.complaint or "")
+            return
+        # The run keeps the link itself: runs that share a workflow may hand off at once.
+        self.step.hand_off([data.to_agent], None, Scope(None))
+        self.run.handoff = [self.step.identity]
+        self.step.end()
