@@ -47,6 +47,17 @@ def test_healthy(doctor, protocol):
     assert sink.spans == []
 
 
+def test_each_framework_has_a_line(doctor, install):
+    install("openai-agents", "0.1.0")
+    install("rival", "1.0", "[opentelemetry_instrumentor]\nopenai-agents = rival:It\n")
+    with Sink() as sink:
+        code, output = doctor(sink)
+    assert code == 1
+    assert "crewai is not installed, so its adapter is off" in output
+    assert "openai-agents 0.1.0 is not recorded" in output
+    assert "rival also instruments the OpenAI Agents SDK" in output
+
+
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_no_metrics_is_no_problem(doctor, protocol):
     with Sink(protocol, metrics=False) as sink:

@@ -97,7 +97,6 @@ def test_content_levels(record, program, content, repeats):
     search = one(traces, "execute_tool search_hotels")
     assert loaded(search, "gen_ai.tool.call.arguments") == {"city": "Oslo"}
     assert loaded(search, "gen_ai.tool.call.result") == story.HOTELS
-    assert search.attributes["code.function.name"] == "tests.contract.story.search_hotels"
     assert story.ANSWER in traces.spans[0].attributes["gen_ai.output.messages"]
     first, *_ = calls = named(traces, CHAT)
     assert story.QUESTION in first.attributes["gen_ai.input.messages"]
@@ -106,6 +105,12 @@ def test_content_levels(record, program, content, repeats):
     assert story.ANSWER in last["gen_ai.output.messages"]
     assert (story.QUESTION in last["gen_ai.input.messages"]) is repeats
     assert ('"role":"assistant"' in last["gen_ai.input.messages"]) is repeats
+
+
+def test_a_tool_says_where_it_is_defined(traces, program):
+    program.run(story.QUESTION)
+    search = one(traces, "execute_tool search_hotels")
+    assert search.attributes["code.function.name"] == "tests.contract.story.search_hotels"
 
 
 def test_secrets_are_redacted_everywhere_but_reach_the_model(record, program, asked, monkeypatch):

@@ -1,6 +1,7 @@
 """Model calls and tool calls."""
 
 import asyncio
+import sys
 
 import agents
 import pytest
@@ -260,6 +261,22 @@ invoke_agent helper
     assert (
         loaded(one(traces, "execute_tool shell"), "gen_ai.tool.call.arguments") == shell["action"]
     )
+
+
+def test_an_mcp_servers_error_is_a_failed_tool(traces, agent, script):
+    from agents.mcp import MCPServerStdio
+
+    async def main():
+        command = {"command": sys.executable, "args": ["-m", "tests.openai_agents.mcp_server"]}
+        async with MCPServerStdio(command, client_session_timeout_seconds=120) as server:
+            await Runner.run(agent(mcp_servers=[server]), "Hello")
+
+    script([calls("search_hotels", city="Oslo"), calls("weather", city="Oslo")], "Done.")
+    asyncio.run(main())
+    assert traces.tree().splitlines()[3:5] == [
+        "    execute_tool search_hotels <- chat m",
+        "    execute_tool weather FAILED here: tool_error <- chat m",
+    ]
 
 
 def test_a_run_that_starts_in_an_except_block_has_not_failed(traces, agent, script):

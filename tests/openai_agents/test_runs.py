@@ -1,6 +1,7 @@
 """Runs, turns, handoffs, agents as tools, guardrails and limits."""
 
 import asyncio
+import uuid
 
 import agents
 import pytest
@@ -357,7 +358,8 @@ invoke_agent helper <- invoke_agent helper
 
 
 def test_an_approval_inside_an_agent_as_a_tool_pauses_all(traces, run, agent, script):
-    script(calls("ask_clerk", input="Refund it."), calls("refund"))
+    # Older versions of the SDK remember a paused call by its looks, across runs.
+    script(calls("ask_clerk", input=f"Refund order {uuid.uuid4()}."), calls("refund"))
     run(agent(tools=[agent("clerk", tools=[refund]).as_tool("ask_clerk", "Refunds.")]))
     assert traces.tree() == snapshot("""\
 invoke_agent helper WAITING

@@ -40,7 +40,7 @@ class Framework(NamedTuple):
 
 OPTIONAL = (
     Framework("crewai", "crewai", "crewai", "Crew", "1.15.21", "2"),
-    Framework("openai_agents", "openai-agents", "agents", "add_trace_processor", "0.28", "1"),
+    Framework("openai_agents", "openai-agents", "agents", "add_trace_processor", "0.14", "1"),
 )
 
 _wanted = False

@@ -8,11 +8,18 @@ from typing import Literal
 
 from packaging.requirements import Requirement
 
+from thoughtspan._frameworks import OPTIONAL, version_of
 from thoughtspan._model import VERSION, settings
 from thoughtspan._setup.environment import Environment
 from thoughtspan._setup.launch import redactor_path
 
 _DISABLED = "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
+_RIVALS = {
+    "langchain": "LangChain",
+    "langgraph": "LangChain",
+    "crewai": "CrewAI",
+    "openai_agents": "the OpenAI Agents SDK",
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,7 @@ def examine() -> Iterator[Finding]:
         chosen, _ = settings.load()
     environment = Environment(viewed=chosen.viewer is not None)
     yield from versions()
+    yield from _frameworks()
     yield from _settings(environment, chosen)
     yield from _launcher(environment)
     if not environment.disabled:
@@ -35,16 +43,9 @@ def examine() -> Iterator[Finding]:
             yield _viewer(chosen.viewer, chosen.viewer_token)
 
 
-def _version(name: str) -> str | None:
-    try:
-        return metadata.version(name)
-    except metadata.PackageNotFoundError:
-        return None
-
-
 def versions() -> Iterator[Finding]:
     shown = ("opentelemetry-sdk", "langchain-core", "langgraph")
-    found = [f"{name} {version}" for name in shown if (version := _version(name))]
+    found = [f"{name} {version}" for name in shown if (version := version_of(name))]
     yield Finding(
         "ok", ", ".join([f"thoughtspan {VERSION}", f"Python {sys.version.split()[0]}", *found])
     )
@@ -54,7 +55,7 @@ def versions() -> Iterator[Finding]:
         for wanted in map(Requirement, metadata.requires(owner) or ()):
             if wanted.marker and not wanted.marker.evaluate({"extra": ""}):
                 continue
-            version = _version(wanted.name)
+            version = version_of(wanted.name)
             if version is None or not wanted.specifier.contains(version, prereleases=True):
                 need = f"{wanted.name}{wanted.specifier}"
                 yield Finding(
@@ -65,6 +66,17 @@ def versions() -> Iterator[Finding]:
             if version and wanted.name.startswith("opentelemetry") and wanted.name not in seen:
                 seen.add(wanted.name)
                 owners.append(wanted.name)
+
+
+def _frameworks() -> Iterator[Finding]:
+    for framework in OPTIONAL:
+        name = framework.distribution
+        if (version := version_of(name)) is None:
+            yield Finding("ok", f"{name} is not installed, so its adapter is off")
+        elif refusal := framework.refusal(version):
+            yield Finding("problem", refusal, f'pip install "{framework.requirement}"')
+        else:
+            yield Finding("ok", f"{name} {version} is recorded")
 
 
 def _settings(environment: Environment, chosen: settings.Settings) -> Iterator[Finding]:
@@ -103,12 +115,13 @@ def _launcher(environment: Environment) -> Iterator[Finding]:
     """What would go wrong under `opentelemetry-instrument`."""
     off = {name.strip() for name in environment.values.get(_DISABLED, "").split(",")}
     for point in metadata.entry_points(group="opentelemetry_instrumentor"):
-        rival = any(word in point.name.lower() for word in ("langchain", "langgraph"))
+        name = point.name.lower().replace("-", "_")
+        rival = next((shown for word, shown in _RIVALS.items() if word in name), None)
         if rival and not off & {point.name, "*"}:
             package = point.dist.name if point.dist else point.value
             yield Finding(
                 "problem",
-                f"{package} also instruments LangChain; with both on, each step appears twice",
+                f"{package} also instruments {rival}; with both on, each step appears twice",
                 f"pip uninstall {package}, or add {point.name} to {_DISABLED}",
             )
     if off & {"thoughtspan", "*"}:

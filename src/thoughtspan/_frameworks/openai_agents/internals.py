@@ -65,6 +65,10 @@ def client(model: Any) -> Any:
     return vars(model).get("_client")
 
 
+def is_mcp(tool: Any) -> bool:
+    return getattr(getattr(tool, "_tool_origin", None), "type", None) == "mcp"
+
+
 def resumed_agent(state: Any) -> Any:
     return getattr(state, "_current_agent", None)
 

@@ -102,8 +102,7 @@ class _Calling(Call):
         elif kind == "response.completed":
             self._response = item.response
         elif kind in _BROKEN:
-            response = getattr(item, "response", None)
-            self._step.usage = _usage(getattr(response, "usage", None))
+            response = self._response = getattr(item, "response", None)
             why = getattr(response, "error", None) or getattr(response, "incomplete_details", item)
             self._broken = getattr(why, "message", None) or getattr(why, "reason", None) or kind
 
@@ -121,18 +120,19 @@ class _Calling(Call):
         run.steps.pop(step, None)
         if step.ended:
             return
+        asked = self._record(response) if response is not None else None
         if error is not None:
             step.raised(error)
         elif self._broken:
             step.fail(None, "incomplete_reply", self._broken)
         else:
-            asked = self._record(response) if response is not None else None
             step.end()
-            if self._in_loop:
-                run.replied = True
-                self._refuse(asked or ())
+        if not self._in_loop:
             return
-        if self._in_loop and (error is None or isinstance(error, Exception)):
+        if error is None and not self._broken:
+            run.replied = True
+            self._refuse(asked or ())
+        elif error is None or isinstance(error, Exception):
             run.blamed = step
 
     @guarded
@@ -140,7 +140,7 @@ class _Calling(Call):
         step = self._step
         step.usage = _usage(response.usage)
         identify(step, response)
-        output = [items.plain(item) for item in response.output]
+        output = [items.plain(item) for item in response.output or ()]
         calls = [item for item in output if items.is_request(item)]
         if output and step.wants_content:
             step.replied([items.convert(output)], items.key(output), chose_tools=bool(calls))

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import sys
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
@@ -11,8 +12,9 @@ import agents.run
 from agents.tracing.provider import DefaultTraceProvider
 from agents.tracing.spans import NoOpSpan, SpanImpl
 from agents.tracing.traces import NoOpTrace
+from wrapt import register_post_import_hook
 
-from thoughtspan._frameworks.openai_agents import guardrails, models, runs
+from thoughtspan._frameworks.openai_agents import guardrails, models, runs, tools
 from thoughtspan._frameworks.openai_agents.processor import PROCESSOR
 from thoughtspan._frameworks.patching import Patches
 from thoughtspan._recording import recorder
@@ -25,6 +27,7 @@ _GUARDRAILS = {
     agents.ToolInputGuardrail: "tool input",
     agents.ToolOutputGuardrail: "tool output",
 }
+_MCP = "agents.mcp.server"  # Slow to import, so the SDK leaves that to the application.
 _patches = Patches()
 
 
@@ -143,6 +146,13 @@ def _init_model(model: type, /, **options: Any) -> None:
         _watch_model(model)
 
 
+@guarded
+def _watch_mcp(module: Any) -> None:
+    for owner in module.MCPServerStdio.__mro__ if recorder.active is not None else ():
+        if owner is not module.MCPServer:
+            _patches.apply(owner, "call_tool", lambda original: wrap(original, tools.McpCall))
+
+
 def install() -> None:
     needed: tuple[tuple[Any, str, Callable[[Any], Any]], ...] = (
         (agents.run.AgentRunner, "run", lambda original: wrap(original, _begin_run)),
@@ -169,6 +179,8 @@ def install() -> None:
     for model in known:
         known += model.__subclasses__()
         _watch_model(model)
+    if _MCP in sys.modules:
+        _watch_mcp(sys.modules[_MCP])
 
 
 def uninstall() -> None:
@@ -176,3 +188,7 @@ def uninstall() -> None:
     _patches.undo()
     if getattr(vars(agents.Model).get("__init_subclass__"), "__func__", None) is _init_model:
         del agents.Model.__init_subclass__
+
+
+if _MCP not in sys.modules:
+    register_post_import_hook(_watch_mcp, _MCP)

@@ -239,7 +239,7 @@ class Run(Holder, Call):
         if turn is None or (thinking and self.replied):
             # A resumed run begins with the tools of an earlier reply.
             turn, self.replied = self.agent.next_turn(), not thinking
-        if thinking:
+        if thinking and self.tripped is None:
             self.blamed = None
         return turn.context
 

@@ -7,10 +7,10 @@ from agents import FunctionToolResult, ToolApprovalItem, tool
 from opentelemetry import context as otel
 
 from thoughtspan._frameworks.openai_agents import internals, items
-from thoughtspan._frameworks.openai_agents.runs import REJECTED, Holder, Run
+from thoughtspan._frameworks.openai_agents.runs import REJECTED, Holder, Run, current_run
 from thoughtspan._model.vocabulary import Status
 from thoughtspan._recording.causes import Scope
-from thoughtspan._recording.context import restore
+from thoughtspan._recording.context import Call, restore
 from thoughtspan._recording.guard import guarded
 from thoughtspan._recording.steps import NodeStep, Step, ToolStep, current_step
 
@@ -80,6 +80,7 @@ class Function(Opened):
             if (request := next((r for r in waiting if r.name == name), None)) is not None:
                 call_id, arguments = request.id, request.arguments
         self._garbled = self._tool is not None and not isinstance(arguments, dict)
+        self.is_mcp = internals.is_mcp(self._tool)
         function = getattr(self._tool, "__wrapped__", None)
         step = ToolStep(run.recorder, context, name, arguments, call_id=call_id, function=function)
         run.awaited.pop(call_id, None)
@@ -129,3 +130,21 @@ class Handoff(Function):
         self.step.hand_off([data.to_agent], None, Scope(None))
         self.run.handoff = [self.step.identity]
         self.step.end()
+
+
+class McpCall(Call):
+    """The SDK passes on an MCP server's error as if it were a result."""
+
+    def __init__(self, *_: object) -> None:
+        super().__init__(otel.get_current())
+
+    @guarded
+    def returned(self, value: Any) -> None:
+        failed = getattr(value, "is_error", None) or getattr(value, "isError", None)
+        if not failed or (run := current_run()) is None:
+            return
+        step = current_step(self.context)
+        for opened, _ in list(run.spans.values()):
+            # A function tool that calls a server by hand decides for itself.
+            if opened.step is step and isinstance(opened, Function) and opened.is_mcp:
+                opened.complaint = "\n".join(getattr(each, "text", "") for each in value.content)
