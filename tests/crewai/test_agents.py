@@ -3,14 +3,17 @@ import json
 import threading
 
 import pytest
-from crewai import Crew
+from crewai import Crew, PlanningConfig
 from crewai.hooks import register_before_tool_call_hook, unregister_before_tool_call_hook
 from crewai.tools import tool
+from crewai.tools.base_tool import Tool
 from crewai.tools.tool_failure import ToolFailure
 from inline_snapshot import snapshot
+from langchain_core.tools import StructuredTool
 
 from tests.contract.story import calling
 from tests.crewai.parts import TextModel, agent, attributes, broken, crew, named, task, weather
+from thoughtspan._setup.instrumentor import end_open_runs
 
 OSLO = {"city": "Oslo"}
 DELEGATE = "delegate_work_to_coworker"
@@ -90,7 +93,7 @@ Action Input: {"city": "Oslo"}\
             },
         ]
     )
-    assert "gen_ai.usage.input_tokens" not in first
+    assert not {"gen_ai.usage.input_tokens", "gen_ai.provider.name"} & first.keys()
 
 
 def test_a_model_class_that_is_defined_later_and_calls_its_base(traces):
@@ -188,8 +191,8 @@ invoke_workflow crew
 
 
 def test_each_attempt_of_a_model_is_a_step(traces, model, monkeypatch):
-    monkeypatch.setattr("random.uniform", lambda *_: 0)
-    monkeypatch.setattr("crewai.llms.retry.get_retry_delay_seconds", lambda *_, **__: 0)
+    retry = pytest.importorskip("crewai.llms.retry", reason="older releases do not retry")
+    monkeypatch.setattr(retry, "get_retry_delay_seconds", lambda *_, **__: 0)
     with pytest.raises(Exception, match="overloaded"):
         agent(model("", status=429)).kickoff("Hello")
     assert traces.tree() == snapshot("""\
@@ -275,8 +278,6 @@ invoke_workflow crew
 
 
 def test_planning(traces, model):
-    from crewai import PlanningConfig
-
     step = {"step_number": 1, "description": "Look.", "tool_to_use": None, "depends_on": []}
     plan = {"plan": "Look outside.", "steps": [step], "ready": True}
     seen = {"step_completed_successfully": True, "key_information_learned": "It rains."}
@@ -336,8 +337,6 @@ invoke_workflow crew CANCELLED
 
 
 def test_the_end_of_the_process_ends_every_step(traces, model):
-    from thoughtspan._setup.instrumentor import end_open_runs
-
     @tool(result_as_answer=True)
     def leave(city: str) -> str:
         """As if the process got a signal here."""
@@ -353,3 +352,35 @@ invoke_workflow crew CANCELLED
         chat gpt-4o-mini [tool_selection]
         execute_tool leave CANCELLED <- chat gpt-4o-mini
 """)
+
+
+def test_a_cached_tool_is_flagged_and_counted_as_a_repeat(traces):
+    asking = 'Action: weather\nAction Input: {"city": "%s"}'
+    replies = [asking % "Oslo", asking % "Bergen", asking % "Oslo", "Final Answer: Rain."]
+    crew(agent(TextModel(model="own", replies=replies), weather), cache=True).kickoff()
+    calls = [span.attributes for span in named(traces, "execute_tool weather")]
+    assert [call.get("thought.cached") for call in calls] == [None, None, True]
+    assert [call["thought.repeat"] for call in calls] == [0, 0, 1]
+
+
+def test_a_delegation_that_the_cache_answers_has_not_failed(traces, model):
+    order = calling((DELEGATE, {"coworker": "expert", "task": "Look.", "context": ""}))
+    guide = agent(model(order, order, "Rain."), allow_delegation=True)
+    crew(guide, agent(model("Rain."), role="expert"), cache=True).kickoff()
+    assert len(named(traces, f"execute_tool {DELEGATE}")) == 2
+    assert "FAILED" not in traces.tree()
+
+
+def test_a_converted_langchain_tool_is_one_step(traces, model):
+    converted = Tool.from_langchain(StructuredTool.from_function(weather.func))
+    agent(model(calling(("weather", OSLO)), "Rain."), converted).kickoff("Well?")
+    (called,) = named(traces, "execute_tool weather")
+    assert called.attributes["gen_ai.tool.call.result"] == '"Rain in Oslo."'
+
+
+def test_an_image_is_recorded_by_type_and_size(traces, model):
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 4000}}
+    asked = [{"role": "user", "content": [{"type": "text", "text": "What?"}, image]}]
+    assert asyncio.run(model("A fjord.").acall(asked)) == "A fjord."
+    (read,) = json.loads(attributes(traces, "chat gpt-4o-mini")["gen_ai.input.messages"])
+    assert [part.get("content") or part["size"] for part in read["parts"]] == ["What?", 3000]

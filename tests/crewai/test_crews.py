@@ -6,6 +6,7 @@ from crewai import Crew, Knowledge, Memory, Process
 from crewai.knowledge.storage.base_knowledge_storage import BaseKnowledgeStorage
 from crewai.tasks.conditional_task import ConditionalTask
 from inline_snapshot import snapshot
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
 from tests.contract.story import calling
 from tests.crewai.parts import TextModel, agent, attributes, crew, named, task
@@ -13,8 +14,6 @@ from thoughtspan._cli import main
 
 
 def diagram(traces, tmp_path, capsys, kind="graph"):
-    from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
-
     (file := tmp_path / "run.pb").write_bytes(encode_spans(traces.spans).SerializeToString())
     capsys.readouterr()
     assert not main(["export", str(file), "--format", "plantuml", "--diagram", kind])
@@ -190,6 +189,7 @@ invoke_workflow crew
     chat = attributes(traces, "chat gpt-4o-mini")
     assert chat["gen_ai.response.time_to_first_chunk"] > 0
     assert chat["gen_ai.usage.output_tokens"] == 30
+    assert "What should I wear?" in traces.spans[0].attributes["gen_ai.input.messages"]
 
 
 class Shelf(BaseKnowledgeStorage):
@@ -269,3 +269,17 @@ def test_memory_that_fails_in_the_background(traces, tmp_path):
     kept.remember_many(["One."], **KNOWN)
     kept.drain_writes()
     assert traces.tree() == snapshot("upsert_memory FAILED here: OSError\n")
+
+
+def test_a_crew_too_large_for_its_attribute_is_cut_and_still_drawn(record, tmp_path, capsys):
+    traces = record(max_content_bytes=1024)
+    guide = agent(TextModel(model="own", replies=[ValueError("down")]))
+    others = [agent(guide.llm, role=f"agent {number}") for number in range(12)]
+    tasks = [task(each, f"task of {each.role}") for each in [guide, *others]]
+    with pytest.raises(ValueError, match="down"):
+        Crew(agents=[guide, *others], tasks=tasks).kickoff()
+    assert len(attributes(traces, "invoke_workflow crew")["thought.graph"]) <= 1024
+    drawn = "\n".join(diagram(traces, tmp_path, capsys))
+    assert "structure cut short" in drawn
+    assert "<b>task of guide</b>\\nfailed here" in drawn
+    assert "<b>agent guide</b>\\nran 1 time · 1 step failed" in drawn

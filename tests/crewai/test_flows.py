@@ -118,3 +118,20 @@ invoke_workflow Review <- invoke_workflow Review
   step draft
   step publish
 """)
+
+
+def test_a_conversations_turns_are_runs_that_share_its_id(traces):
+    class Chat(Flow):
+        conversational = True
+
+        def route_turn(self, context):
+            return "greet"
+
+        @listen("greet")
+        def hello(self):
+            return "Hi."
+
+    chat = Chat()
+    assert [chat.handle_turn(said, session_id="c-1") for said in ("Hi", "Hi?")] == ["Hi."] * 2
+    assert [span.name for span in traces.spans if not span.parent] == ["invoke_workflow Chat"] * 2
+    assert {span.attributes["gen_ai.conversation.id"] for span in traces.spans} == {"c-1"}

@@ -75,7 +75,6 @@ class Delegation(tree.Node[ToolStep]):
     """A call of one of CrewAI's tools that give work, or a question, to a coworker."""
 
     reason: str | None = None
-    reached = False
     error: BaseException | None = None  # The tool turns it into a text for the model.
 
 
@@ -90,7 +89,6 @@ def _begin(recorder: Recorder, agent: Any, tools: Any) -> AgentNode | None:
     if isinstance(outer, AgentNode) and outer.subject is agent:
         return None  # A subclass calls the method that it overrides.
     if isinstance(outer, Delegation):
-        outer.reached = True
         outer.step.hand_off([name], outer.reason, outer.step.scope)
     return AgentNode(FlowStep(recorder, otel.get_current(), Operation.AGENT, name), agent, tools)
 

@@ -118,7 +118,10 @@ def begin(
 
 def started(_: Recorder, crew: Any, event: Any) -> None:
     if isinstance(node := tree.current(), CrewNode) and node.subject is crew:
-        node.step.read(event.inputs or None)
+        if event.inputs:
+            node.step.read(event.inputs)
+        elif crew.tasks:
+            node.step.asked(text_message("user", crew.tasks[0].description))
 
 
 def task_started(recorder: Recorder, task: Any, event: Any) -> None:

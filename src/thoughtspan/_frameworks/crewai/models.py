@@ -41,10 +41,11 @@ class ModelNode(tree.Node[ModelStep]):
             recorder,
             self._place,
             Operation.CHAT,
-            llm.model,
+            _name(llm),
             _request(llm),
             may_answer=self.agent is not None,
-            read_ids=messages.results_read(prompt),
+            # Older releases put the order to answer in the model's own mouth.
+            read_ids=messages.results_read(prompt[:-1] if _is_forced(prompt) else prompt),
             quotes=lambda probe: any(probe in text for text in messages.texts(prompt)),
         )
         step.prompted(prompt, messages.DIALECT)
@@ -84,9 +85,24 @@ class ModelNode(tree.Node[ModelStep]):
                     self.agent.pending += asked
 
 
+def _name(llm: Any) -> str | None:
+    """LiteLLM's names start with the provider, which the other frameworks' do not."""
+    if not isinstance(name := getattr(llm, "model", None), str):
+        return None
+    return name.removeprefix(f"{llm.provider}/") if getattr(llm, "is_litellm", False) else name
+
+
+def _provider(llm: Any) -> Any:
+    """A custom model that names none says "openai"."""
+    builtin = ("crewai.llm", "crewai.llms.providers.openai.completion")
+    may_be_openai = any(kind.__module__ in builtin for kind in type(llm).__mro__)
+    provider = getattr(llm, "provider", None)
+    return provider if provider != "openai" or may_be_openai else None
+
+
 def _request(llm: Any) -> dict[str, Any]:
     request = {
-        names.PROVIDER: requests.provider(getattr(llm, "provider", None)),
+        names.PROVIDER: requests.provider(_provider(llm)),
         names.REQUEST_MAX_TOKENS: getattr(llm, "max_tokens", None),
         names.REQUEST_SEED: getattr(llm, "seed", None),
         names.REQUEST_TEMPERATURE: requests.real(getattr(llm, "temperature", None)),

@@ -3,6 +3,7 @@
 from typing import Any
 
 from crewai.tools.agent_tools.base_agent_tools import BaseAgentTool
+from crewai.utilities.i18n import I18N_DEFAULT
 from opentelemetry import context as otel
 
 from thoughtspan._frameworks.crewai import internals, messages, tree
@@ -14,6 +15,7 @@ from thoughtspan._recording.recorder import Recorder
 from thoughtspan._recording.steps import ToolStep
 
 _BLOCKED = "Tool execution blocked by hook"
+_NO_COWORKER = I18N_DEFAULT.errors("agent_tool_unexisting_coworker").partition("{")[0]
 _UNKNOWN_TOOL = "unknown_tool"
 _TOOL_ERROR = "tool_error"
 _KINDS = {"unknown_tool": _UNKNOWN_TOOL, "invalid_input": "invalid_tool_call"}
@@ -81,7 +83,7 @@ def finished(_: Recorder, source: Any, event: Any) -> None:
         # The application's own no is not a fault, and must page nobody.
         step.summary = "blocked by a hook"
         node.stop(Status.CANCELLED)
-    elif isinstance(node, Delegation) and (node.error or not (node.reached or event.from_cache)):
+    elif isinstance(node, Delegation) and (node.error or str(output).startswith(_NO_COWORKER)):
         node.failed(node.error or output, _TOOL_ERROR)
     else:
         node.returned(output)

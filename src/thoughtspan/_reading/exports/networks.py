@@ -201,9 +201,9 @@ class _Graph:
         inside = [(child, "") for step in self._executions for child in step.children]
         for step, agent in inside:
             if step.text(names.OPERATION) == Operation.AGENT:
-                name, caller = step.text(names.NAME), step.parent
-                if agent and not (caller and caller.text(names.HANDOFF_FROM)):
-                    continue  # A tool's own agent is no member.
+                name = step.text(names.NAME)
+                if agent and not step.span.links:
+                    continue  # Not delegated to: a tool's own agent, and no member.
                 if agent:
                     delegations[agent, name] += 1
                 times[agent := name] += 1
