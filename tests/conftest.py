@@ -1,6 +1,7 @@
 import contextlib
 import os
 import signal
+import tempfile
 import threading
 from pathlib import Path
 
@@ -10,12 +11,29 @@ from hypothesis import HealthCheck, settings
 from thoughtspan._recording import guard
 
 SHARED = Path(__file__).parents[2] / "shared"
+# These run in environments of their own: see tests/environments.
+collect_ignore = [
+    path.stem
+    for path in Path(__file__).with_name("environments").glob("*.in")
+    if path.stem != os.environ.get("CONTRACT")
+]
 
 # Neither the developer's own set-up nor a vendor's upload may take part in a test.
 for name in list(os.environ):
     if name.startswith(("OTEL_", "THOUGHTSPAN_", "LANGCHAIN_", "LANGSMITH_", "OPENAI_")):
         del os.environ[name]
 os.environ["LANGSMITH_TRACING"] = "false"
+os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "true"
+os.environ["CREWAI_DISABLE_TELEMETRY"] = "true"
+os.environ["CREWAI_TRACING_ENABLED"] = "false"
+os.environ["CREWAI_DISABLE_TRACKING"] = "true"
+os.environ["CREWAI_DISABLE_VERSION_CHECK"] = "true"
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "true"
+if os.environ.get("CONTRACT") == "crewai":
+    # It keeps settings, credentials and databases in the home folder.
+    _home = tempfile.TemporaryDirectory(prefix="crewai-home-", ignore_cleanup_errors=True)
+    for name in ("HOME", "USERPROFILE", "XDG_DATA_HOME", "CREWAI_STORAGE_DIR"):
+        os.environ[name] = _home.name
 # A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
