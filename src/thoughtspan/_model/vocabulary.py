@@ -16,6 +16,7 @@ class ThoughtType(StrEnum):
     TOOL_CALL = "tool_call"
     RETRIEVAL = "retrieval"
     MEMORY = "memory"
+    HUMAN = "human"
     # A reader derives these two; no span carries them.
     TOOL_OUTPUT = "tool_output"
     ERROR = "error"
@@ -29,7 +30,7 @@ class Status(StrEnum):
 
 
 class Operation(StrEnum):
-    """The first word of a span's name. All but `turn` and `step` are `gen_ai.operation.name`s."""
+    """The first word of a span's name. All but turn, step and human are `gen_ai.operation.name`s."""
 
     AGENT = "invoke_agent"
     WORKFLOW = "invoke_workflow"
@@ -42,6 +43,7 @@ class Operation(StrEnum):
     SEARCH_MEMORY = "search_memory"
     UPSERT_MEMORY = "upsert_memory"
     DELETE_MEMORY = "delete_memory"
+    HUMAN = "human"
 
 
 class Content(StrEnum):

@@ -10,7 +10,8 @@ from thoughtspan._model.vocabulary import Operation, ThoughtType
 from thoughtspan._recording.guard import warn_once
 
 DELIBERATE = (ThoughtType.PLANNING, ThoughtType.REFLECTION)
-_DECLARABLE = [t for t in ThoughtType if t not in (ThoughtType.TOOL_OUTPUT, ThoughtType.ERROR)]
+_UNDECLARABLE = (ThoughtType.TOOL_OUTPUT, ThoughtType.ERROR, ThoughtType.HUMAN)
+_DECLARABLE = [t for t in ThoughtType if t not in _UNDECLARABLE]
 _PLANNING = frozenset(("plan", "planner", "planning", "replan", "replanner", "decompose"))
 _REFLECTION = frozenset(
     ("reflect", "reflection", "reflector", "reflexion", "critic", "critique", "grade", "grader")

@@ -1,0 +1,112 @@
+"""Applies a person's edit of what was shown to the real arguments."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+# What redaction and rendering write in the place of a value, or of a part of one.
+_MARKER = re.compile(
+    r"\[\s*REDACTED|REDACTED:\w+\]|\[cut(?: from \d|: too deep|\])|<cycle>|<integer of \d+ bits>"
+    r"|<[\w./+-]+, \d+ bytes>",
+    re.IGNORECASE,
+)
+_MAX_DEPTH = 32
+_ABSENT: Any = object()
+
+
+class EditError(ValueError):
+    """Its message is for the person who made the edit."""
+
+
+def check(shown: dict[str, Any], edited: dict[str, Any]) -> None:
+    """Raise EditError if the edit would make a marker into an argument."""
+    apply(shown, edited, shown)
+
+
+def apply(
+    shown: dict[str, Any], edited: dict[str, Any], real: Any, masks: Collection[str] = ()
+) -> Any:
+    """The edited arguments, in which each value that was left as shown is the real one.
+
+    `masks` are further texts that stand for something hidden, as the user's redactor writes them.
+    """
+    if any(depth > _MAX_DEPTH for depth, _ in _values(edited)):
+        raise EditError(f"the arguments are nested more than {_MAX_DEPTH} deep")
+    return _Edit(masks).merge(shown, edited, real, "")
+
+
+def has_marker(text: str) -> bool:
+    return _MARKER.search(text) is not None
+
+
+def _values(value: Any) -> Iterator[tuple[int, Any]]:
+    stack = [(0, value)]
+    while stack:
+        yield (entry := stack.pop())
+        depth, value = entry
+        if isinstance(value, dict | list):
+            members = [*value, *value.values()] if isinstance(value, dict) else value
+            stack += [(depth + 1, member) for member in members]
+
+
+def _same(a: Any, b: Any) -> bool:
+    """As JSON, where true is not 1."""
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
+    if isinstance(a, list) and isinstance(b, list):
+        return len(a) == len(b) and all(map(_same, a, b))
+    return bool(a == b) and isinstance(a, bool) == isinstance(b, bool)
+
+
+class _Edit:
+    def __init__(self, masks: Collection[str]) -> None:
+        self._masks = masks
+
+    def merge(self, shown: Any, edited: Any, real: Any, place: str) -> Any:
+        if real is _ABSENT:
+            return self._literal(edited, place)
+        if _same(shown, edited):
+            return real
+        if isinstance(shown, dict) and isinstance(edited, dict):
+            return self._fields(shown, edited, real, place)
+        if isinstance(shown, list) and isinstance(edited, list):
+            return self._items(shown, edited, real, place)
+        return self._literal(edited, place)
+
+    def _fields(self, shown: Any, edited: Any, real: Any, place: str) -> Any:
+        if not isinstance(real, dict) or any(key not in real for key in shown):
+            raise EditError(f"{place or 'the call'} was not shown as it is, so it cannot be edited")
+        return {
+            self._literal(key, place or "a name"): self.merge(
+                shown.get(key, _ABSENT), value, real.get(key, _ABSENT), f"{place}.{key}".lstrip(".")
+            )
+            for key, value in edited.items()
+        }
+
+    def _items(self, shown: Any, edited: Any, real: Any, place: str) -> Any:
+        changed = [b for a, b in zip(shown, edited, strict=False) if not _same(a, b)]
+        # Equal markers stand for different values. Once an item is gone, or two may have
+        # changed places, nobody can tell which was meant.
+        unclear = len(edited) < len(shown) or sum(map(self._is_masked, changed)) > 1
+        is_cut = bool(shown) and isinstance(shown[-1], str) and shown[-1].startswith("…[cut")
+        if unclear or is_cut or type(real) not in (list, tuple) or len(real) != len(shown):
+            return self._literal(edited, place)
+        merged = [
+            self.merge(*each, f"{place}[{number}]")
+            for number, each in enumerate(zip(shown, edited, real, strict=False))
+        ]
+        return type(real)(merged + self._literal(edited[len(shown) :], place))
+
+    def _is_masked(self, value: Any) -> bool:
+        return any(
+            isinstance(each, str) and (has_marker(each) or any(m in each for m in self._masks))
+            for _, each in _values(value)
+        )
+
+    def _literal(self, value: Any, place: str) -> Any:
+        if self._is_masked(value):
+            raise EditError(
+                f"{place} holds a marker for something that was hidden or cut; "
+                "leave that value exactly as it was shown, or write it out in full"
+            )
+        return value
