@@ -1,0 +1,95 @@
+"""What a viewer and the process of its attached agent say to each other, a line of JSON each."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, JsonValue, TypeAdapter
+
+# So that a stored run is known for the workbench's, also after a restart.
+THREAD_PREFIX = "workbench-"
+
+Action = Literal["approve", "edit", "reject", "answer"]
+
+
+class Question(BaseModel):
+    """An interrupt, or one of the tool calls that it asks about. It is redacted."""
+
+    key: str
+    is_tool_call: bool
+    name: str
+    reason: str
+    arguments: dict[str, JsonValue]
+    actions: list[Action]
+
+
+class Answer(BaseModel):
+    """`value` is an edit's arguments, or what `answer` gives."""
+
+    question: Question
+    action: Action
+    value: JsonValue = None
+    message: str = ""
+    by: str
+
+
+class Fork(BaseModel):
+    """What a branch starts from: `thread` as it was at `time`, in nanoseconds since 1970."""
+
+    run: str
+    span: str
+    thread: str | None
+    time: int
+    from_step: bool = False
+    again: list[str] = []  # Tasks whose results are left behind.
+    reused: list[list[str]] = []  # For each tool call that must not run again, its tasks.
+
+
+class Start(BaseModel):
+    """With `follows`, the thread has earlier turns, and it is an error if they are gone."""
+
+    type: Literal["start"] = "start"
+    run: str
+    thread: str
+    prompt: str | None = None
+    follows: bool = False
+    answers: list[Answer] = []
+    fork: Fork | None = None
+    recall: bool = False  # Run nothing, and only say what the thread waits for.
+
+
+class Stop(BaseModel):
+    type: Literal["stop"] = "stop"
+    run: str
+
+
+class Ready(BaseModel):
+    type: Literal["ready"] = "ready"
+    name: str
+    remembers: bool
+    has_checkpointer: bool
+    examples: list[str]
+
+
+class Gone(BaseModel):
+    type: Literal["gone"] = "gone"
+    error: str
+
+
+class Text(BaseModel):
+    type: Literal["text"] = "text"
+    run: str
+    answer: str
+
+
+class Ended(BaseModel):
+    type: Literal["ended"] = "ended"
+    run: str
+    status: Literal["completed", "waiting", "failed", "cancelled"]
+    answer: str | None = None
+    error: str | None = None
+    questions: list[Question] = []
+
+
+Command = Start | Stop
+Event = Ready | Gone | Text | Ended
+COMMANDS: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="type")])
+EVENTS: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])

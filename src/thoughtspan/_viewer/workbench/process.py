@@ -1,0 +1,63 @@
+"""The process that the attached agent runs in."""
+
+import contextlib
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from thoughtspan._model import workbench as wire
+
+_EXIT_SECONDS = 3
+
+
+class AgentProcess:
+    """It ends when its standard input closes, and so when the viewer does, however that is."""
+
+    def __init__(self, arguments: Sequence[str], environment: Mapping[str, str]) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "thoughtspan._workbench", *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=environment,
+            start_new_session=True,  # Ctrl-C is the viewer's.
+        )
+        # A pipe blocks when the agent does not read, and the viewer must not.
+        self._writer = ThreadPoolExecutor(1, "thoughtspan-agent")
+
+    def next_event(self) -> wire.Event:
+        """Waits for it. The last is `Gone`."""
+        assert self._process.stdout is not None
+        if (line := self._process.stdout.readline()).endswith(b"\n"):
+            return wire.EVENTS.validate_json(line)
+        return wire.Gone(error=f"the agent's process ended with exit code {self._process.wait()}")
+
+    def listen(self, hear: Callable[[wire.Event], object]) -> None:
+        def read() -> None:
+            with contextlib.suppress(RuntimeError):  # The viewer's event loop has closed.
+                while not isinstance(event := self.next_event(), wire.Gone):
+                    hear(event)
+                hear(event)
+
+        threading.Thread(target=read, name="thoughtspan-agent-events", daemon=True).start()
+
+    def send(self, command: wire.Command) -> None:
+        self._writer.submit(self._write, command.model_dump_json().encode() + b"\n")
+
+    def _write(self, line: bytes) -> None:
+        assert self._process.stdin is not None
+        with contextlib.suppress(OSError):  # The reader tells of its end.
+            self._process.stdin.write(line)
+            self._process.stdin.flush()
+
+    def end(self) -> None:
+        """Waits for it, a few seconds at most."""
+        assert self._process.stdin is not None
+        self._writer.submit(self._process.stdin.close)
+        self._writer.shutdown(wait=False)
+        try:
+            self._process.wait(_EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
