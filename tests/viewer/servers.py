@@ -14,6 +14,8 @@ from pydantic import TypeAdapter
 from websockets.sync.client import connect
 
 from tests.reading.spans import key_values
+from thoughtspan._cli import viewing
+from thoughtspan._cli.client import launch_of
 from thoughtspan._viewer import shapes
 
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
@@ -62,6 +64,14 @@ class Viewer:
     @property
     def errors(self):
         return Path(self._errors.name).read_text()
+
+    @property
+    def launch_token(self):
+        """A viewer with tokens has none."""
+        return launch_of(self.address).token
+
+    def link(self, path=""):
+        return viewing.Viewer(self.address).link(path)
 
     def ask(self, method, path, **options):
         return self.http.request(method, self.address + path, timeout=120, **options)

@@ -54,8 +54,9 @@ def _view(args: argparse.Namespace, command: list[str], environment: dict[str, s
                 "content level: step, so prompts and results are recorded, redacted. "
                 "THOUGHTSPAN_CONTENT=none leaves them out"
             )
-        viewing.say(f"watch it at {viewer.address}")
-        browser.open_page(viewer.address)
+        link = viewer.link()
+        viewing.say(f"watch it at {link}")
+        browser.open_page(link)
         if viewer.process is None:
             _become(command, environment)
         program = child.Child(command, environment)

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from thoughtspan._cli import attach
 from thoughtspan._cli.errors import CommandError, require_extra
 from thoughtspan._cli.viewing import VIEWER_MODULES, port_number, say
 from thoughtspan._model.settings import VIEWER_PORT
@@ -30,6 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     keep.add_argument("--keep-days", metavar="N", type=_limit(float), help="at first 30")
     keep.add_argument("--keep-runs", metavar="N", type=_limit(int), help="at first 100000")
     keep.add_argument("--keep-mb", metavar="N", type=_limit(float), help="at first 5000")
+    attach.add_arguments(parser)
 
 
 def _limit(kind: type) -> Callable[[str], float]:
@@ -45,7 +47,7 @@ def _limit(kind: type) -> Callable[[str], float]:
 def execute(args: argparse.Namespace) -> int:
     require_extra("viewer", *VIEWER_MODULES)
     from thoughtspan._reading.protobuf import SourceError
-    from thoughtspan._viewer import access, server
+    from thoughtspan._viewer import access, launch, server
     from thoughtspan._viewer.store.database import StoreError
 
     try:
@@ -66,8 +68,12 @@ def execute(args: argparse.Namespace) -> int:
     # asyncio sets this only on sockets of its own, and each small reply would wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    # The address comes last, for programs to read.
+    # The address ends the first line, for programs to read.
     line = f"Storing runs in {context.database.path}. The viewer is at {url}"
+    if not context.needs_token:
+        context.launch = launch.Launch.new(url, context.database.path)
+        line += f"\nTo steer runs, open {launch.link(url, context.launch.token)}"
+    attach.attach(args, context, url)
     server.serve(context, listener, lambda: print(line, flush=True))
     return 0
 

@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--role",
         required=True,
         choices=("ingest", "read", "operate"),
-        help="send spans; look at runs; or both, and delete runs",
+        help="send spans; look at runs; or both, and steer and delete runs",
     )
     listing = actions.add_parser("list", help="names and roles")
     revoke = actions.add_parser("revoke", help="at once, in a running viewer too")

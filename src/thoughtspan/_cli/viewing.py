@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -46,6 +46,14 @@ class Viewer:
     token: str = ""
     process: "subprocess.Popen[str] | None" = None  # If we started it.
 
+    def link(self, path: str = "") -> str:
+        """The page at `path`, such as /runs/ID, with the launch token if this user can read it."""
+        from thoughtspan._cli.client import launch_of
+        from thoughtspan._viewer.launch import link
+
+        found = launch_of(self.address)
+        return link(found.address, found.token, path) if found else link(self.address, None, path)
+
     def serve_until_stopped(self, announce: Callable[[str], object]) -> None:
         """For a viewer that we started. Returns on Ctrl-C or SIGTERM, or if the viewer ends."""
         if self.process is None or self.process.poll() is not None:
@@ -58,8 +66,10 @@ class Viewer:
 
 
 @contextlib.contextmanager
-def opened(args: argparse.Namespace, chosen: Settings) -> Iterator[Viewer]:
-    """One that is running already, or else our own, which ends when we do."""
+def opened(
+    args: argparse.Namespace, chosen: Settings, serve_flags: Sequence[str] = ()
+) -> Iterator[Viewer]:
+    """One that is running already, or else our own, which gets the flags and ends when we do."""
     port, running = args.port, None
     if chosen.viewer and port is None and args.db is None:
         running = _named(chosen.viewer, chosen.viewer_token or "")
@@ -76,7 +86,7 @@ def opened(args: argparse.Namespace, chosen: Settings) -> Iterator[Viewer]:
         yield running
         return
     require_extra("viewer", *VIEWER_MODULES)
-    with _started(port, args.db) as viewer:
+    with _started(port, args.db, serve_flags) as viewer:
         yield viewer
 
 
@@ -108,8 +118,8 @@ def _is_free(port: int) -> bool:
 
 
 @contextlib.contextmanager
-def _started(port: int, db: str | None) -> Iterator[Viewer]:
-    arguments = [f"--port={port}", *([] if db is None else [f"--db={db}"])]
+def _started(port: int, db: str | None, flags: Sequence[str]) -> Iterator[Viewer]:
+    arguments = [f"--port={port}", *([] if db is None else [f"--db={db}"]), *flags]
     process = subprocess.Popen(
         [sys.executable, "-P", "-c", _SERVE, *arguments],
         stdin=subprocess.PIPE,

@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 import ipaddress
-from typing import Any
-from urllib.parse import urlsplit
+import secrets
+from typing import Annotated, Any
+from urllib.parse import unquote, urlsplit
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.requests import HTTPConnection
@@ -14,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from thoughtspan._model import VERSION
 from thoughtspan._viewer.context import Context, Shared
 from thoughtspan._viewer.replies import problem
-from thoughtspan._viewer.shapes import Login, Role, Session
+from thoughtspan._viewer.shapes import LaunchFile, Login, Role, Session
 from thoughtspan._viewer.store import tokens
 
 _HEADERS = {
@@ -28,6 +29,8 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
 }
+
+_MAX_LABEL = 64
 
 router = APIRouter(prefix="/api/session", tags=["Access"], max_body_size=4096)
 
@@ -82,8 +85,21 @@ def _token(connection: HTTPConnection, context: Context) -> tokens.Token | None:
     scheme, _, secret = connection.headers.get("authorization", "").partition(" ")
     with context.database.reading() as db:
         if scheme.lower() == "bearer":
-            return tokens.find(db, secret.strip())
-        return tokens.find_session(db, connection.cookies.get(_cookie(context), ""))
+            if secrets.compare_digest(secret.encode(), context.agent_token.encode()):
+                return tokens.Token("attached agent", "ingest", 0)
+            label = unquote(connection.headers.get("thoughtspan-operator", ""))
+            return _launched(context, secret.strip(), label) or tokens.find(db, secret.strip())
+        cookie = connection.cookies.get(_cookie(context), "")
+        launched = tokens.find_launch_session(db, cookie) if context.launch else None
+        return launched or tokens.find_session(db, cookie)
+
+
+def _launched(context: Context, secret: str, label: str) -> tokens.Token | None:
+    if context.launch is None or not context.launch.accepts(secret):
+        return None
+    if len(label := " ".join(label.split())) > _MAX_LABEL or not label.isprintable():
+        raise HTTPException(422, f"A name is at most {_MAX_LABEL} printable characters.")
+    return tokens.launched(label)
 
 
 def _unknown(detail: str) -> HTTPException:
@@ -92,12 +108,20 @@ def _unknown(detail: str) -> HTTPException:
 
 def check(connection: HTTPConnection, context: Context, role: Role) -> None:
     """`operate` may do everything."""
-    if not context.needs_token:
-        return
+    if context.needs_token:
+        _holder(connection, context, role)
+
+
+def _holder(connection: HTTPConnection, context: Context, role: Role) -> tokens.Token:
     if (token := _token(connection, context)) is None:
+        if context.launch:
+            raise _unknown(
+                "This needs the launch token: open the link of `thoughtspan steer link`."
+            )
         raise _unknown(f"This needs a valid token with the role {role}, as Authorization: Bearer.")
     if token.role not in (role, "operate"):
         raise HTTPException(403, f"This needs the role {role}, and the token has {token.role}.")
+    return token
 
 
 def needs(role: Role) -> Any:
@@ -109,10 +133,19 @@ def needs(role: Role) -> Any:
     return Depends(dependency)
 
 
+async def steers(connection: HTTPConnection, context: Shared) -> str:
+    """Who is steering. It takes a token even on loopback, where nothing else does."""
+    return (await asyncio.to_thread(_holder, connection, context, "operate")).name
+
+
+Operator = Annotated[str, Depends(steers)]
+
+
 def _session(context: Context, token: tokens.Token | None) -> Session:
     return {
         "needs_token": context.needs_token,
         "role": (token.role if token else None) if context.needs_token else "operate",
+        "may_steer": token is not None and token.role == "operate",
         "name": token.name if token else None,
         "backend": context.backend.kind if context.backend else None,
         "version": VERSION,
@@ -122,14 +155,23 @@ def _session(context: Context, token: tokens.Token | None) -> Session:
 @router.get("")
 def get_session(request: Request, context: Shared) -> Session:
     """Who you are to this viewer."""
-    return _session(context, _token(request, context) if context.needs_token else None)
+    return _session(context, _token(request, context))
+
+
+@router.get("/launch", include_in_schema=False)
+async def locate_launch_token(context: Shared) -> LaunchFile:
+    """For our own commands. Only the user who started the viewer can read the file."""
+    if context.launch is None:
+        raise HTTPException(404, "A viewer with tokens has no launch token.")
+    return {"file": str(context.launch.file)}
 
 
 @router.post("")
 def log_in(login: Login, request: Request, response: Response, context: Shared) -> Session:
     """Trades a token for a cookie, since a browser's WebSocket can send no other header."""
     with context.database.reading() as db:
-        token = tokens.find(db, login["token"])
+        given = login["token"]
+        token = _launched(context, given, login.get("name", "")) or tokens.find(db, given)
     if token is None:
         raise _unknown("This token is unknown, or was revoked.")
     if token.role == "ingest":

@@ -20,7 +20,10 @@ from thoughtspan._viewer import (
 )
 from thoughtspan._viewer.context import Context
 from thoughtspan._viewer.replies import problem
+from thoughtspan._viewer.steering import exchange
+from thoughtspan._viewer.steering import routes as steering
 from thoughtspan._viewer.store.database import StoreError
+from thoughtspan._viewer.workbench import routes as workbench
 
 
 def routes() -> FastAPI:
@@ -42,7 +45,8 @@ def routes() -> FastAPI:
             StoreError: _unavailable,
         },
     )
-    for module in (api, analysis, downloads, imports, feed, receiver, access):
+    modules = api, analysis, downloads, imports, feed, receiver, steering, exchange, workbench
+    for module in (*modules, access):
         app.include_router(module.router)
 
     @app.get("/healthz", tags=["Access"])
@@ -56,6 +60,7 @@ def routes() -> FastAPI:
 def create(context: Context) -> FastAPI:
     app = routes()
     app.state.context = context
+    context.services.insert(0, lambda: steering.upkeep(context))
     app.add_middleware(access.Guard, any_host=context.needs_token)
     docs.add_to(app)
     app.frontend("/", directory=Path(__file__).with_name("static"), fallback=None)

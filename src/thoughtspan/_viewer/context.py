@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,8 @@ from fastapi.requests import HTTPConnection
 
 from thoughtspan._reading.sources import Backend
 from thoughtspan._viewer import memory
+from thoughtspan._viewer.launch import Launch
+from thoughtspan._viewer.steering.state import State
 from thoughtspan._viewer.store.database import Database, StoreError
 from thoughtspan._viewer.store.writer import Writer
 
@@ -28,6 +31,12 @@ class Context:
         self.writer = Writer(database)
         self.changed = asyncio.Event()  # Set once, and replaced.
         self.closing = False
+        self.steering = State()
+        self.launch: Launch | None = None  # Only without tokens.
+        self.workbench: object = None
+        self.agent_token = secrets.token_urlsafe(32)  # The attached agent's, with the role ingest.
+        # Each lasts as long as the viewer serves.
+        self.services: list[Callable[[], contextlib.AbstractAsyncContextManager[object]]] = []
         self.waiting_bytes = 0
         self._thread = ThreadPoolExecutor(1, "thoughtspan-store")
         self._quiet_until = 0.0
@@ -48,18 +57,22 @@ class Context:
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         await self._age()  # Or a run that died while we were away would first show as active.
-        upkeep = [asyncio.create_task(self._repeat(job)) for job in (self._age, self._trim)]
+        upkeep = [asyncio.create_task(self.repeat(job)) for job in (self._age, self._trim)]
         upkeep.append(asyncio.create_task(memory.give_back_when_quiet()))
         try:
-            yield
+            async with contextlib.AsyncExitStack() as stack:
+                if self.launch:
+                    stack.enter_context(self.launch.published())
+                for service in self.services:
+                    await stack.enter_async_context(service())
+                yield
         finally:
             for task in upkeep:
                 task.cancel()
             self._thread.submit(self.writer.close)
             self._thread.shutdown()
 
-    async def _repeat(self, job: Callable[[], Awaitable[None]]) -> None:
-        """It also wakes the feeds, which so learn of what another process wrote."""
+    async def repeat(self, job: Callable[[], Awaitable[None]]) -> None:
         while True:
             await asyncio.sleep(_UPKEEP_SECONDS)
             try:
@@ -68,7 +81,10 @@ class Context:
                 self._complain(error)
 
     async def _age(self) -> None:
-        """What changes by time alone: leases lapse, and verdicts fall due."""
+        """What changes by time alone: leases lapse, and verdicts fall due.
+
+        It also wakes the feeds, which so learn of what another process wrote.
+        """
         # Taken now, so that a renewal that waits behind other writes is not held to be late.
         now = time.time()
         with contextlib.suppress(StoreError):

@@ -56,22 +56,27 @@ async def thoughts(
     cursor: str | None = None,
     steps: bool = True,
 ) -> None:
+    follower = Follower(context.database, cursor, run, steps=steps)
+    await tell(socket, context, (each.text async for each in _messages(socket, context, follower)))
+
+
+async def tell(socket: WebSocket, context: Context, texts: AsyncIterator[str]) -> None:
+    """To one who may read, until either side is done."""
     try:
         await run_in_threadpool(access.check, socket, context, "read")
     except HTTPException:
         return await socket.close(1008)
     await socket.accept()
 
-    async def tell() -> None:
-        follower = Follower(context.database, cursor, run, steps=steps)
+    async def send() -> None:
         # The second is uvicorn's, when it has closed the socket itself and not yet told us.
         with contextlib.suppress(WebSocketDisconnect, RuntimeError):
-            async for message in _messages(socket, context, follower):
-                await socket.send_text(message.text)
+            async for text in texts:
+                await socket.send_text(text)
             await socket.close()
 
     async with asyncio.TaskGroup() as tasks:
-        telling = tasks.create_task(tell())
+        telling = tasks.create_task(send())
         while (await socket.receive())["type"] != "websocket.disconnect":
             pass
         telling.cancel()

@@ -36,6 +36,7 @@ class _Server(uvicorn.Server):
         # Or uvicorn would wait for the feeds, which never end.
         self._context.closing = True
         self._context.wake()
+        self._context.steering.wake()
         asyncio.get_running_loop().call_later(_SHUTDOWN_SECONDS, self._hang_up)
         await super().shutdown(sockets)
 

@@ -1,7 +1,7 @@
 """What the API answers. Times are milliseconds since 1970, durations are milliseconds, costs are
 estimated US dollars, and null is unknown."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict  # Before Python 3.12, Pydantic needs this one.
 
@@ -24,7 +24,7 @@ class RunSummary(Verdict):
     failure once, recovered ones too. `cost` leaves out the `unpriced_calls`. `resumes` and
     `resumed_by` join a paused run and its resumption. `error` is the last failure of a failed run,
     and the first of any other. `verdict` is one line of findings, or empty; `verdict_step` is the
-    evidence of the first and gravest."""
+    evidence of the first and gravest. `branch_of` is the run that this one was branched from."""
 
     id: str
     name: str
@@ -47,6 +47,7 @@ class RunSummary(Verdict):
     conversation: str | None
     resumes: str | None
     resumed_by: str | None
+    branch_of: str | None
 
 
 class RunList(TypedDict):
@@ -302,17 +303,26 @@ class Agents(TypedDict):
 
 
 class Session(TypedDict):
-    """`role` is null until you log in. `backend` is where runs can be fetched from."""
+    """`role` is null until you log in. `backend` is where runs can be fetched from.
+    `may_steer` takes a token even where nothing else does."""
 
     needs_token: bool
     role: Role | None
+    may_steer: bool
     name: str | None
     backend: Literal["Jaeger", "Tempo"] | None
     version: str
 
 
 class Login(TypedDict):
+    """With the launch token, which is nobody's, `name` says who you are in the audit log."""
+
     token: str
+    name: NotRequired[str]
+
+
+class LaunchFile(TypedDict):
+    file: str
 
 
 class Health(TypedDict):

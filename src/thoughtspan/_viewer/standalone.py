@@ -108,7 +108,14 @@ def _answers(context: Context, runs: list[Run]) -> Iterator[tuple[str, object]]:
     everything = listing.Selection()
     yield (
         "session",
-        shapes.Session(needs_token=False, role="read", name=None, backend=None, version=VERSION),
+        shapes.Session(
+            needs_token=False,
+            role="read",
+            may_steer=False,
+            name=None,
+            backend=None,
+            version=VERSION,
+        ),
     )
     yield "runs", _body(api.list_runs(context, everything, limit=len(runs)))
     yield "conversations", _body(api.list_conversations(context, everything, limit=len(runs)))

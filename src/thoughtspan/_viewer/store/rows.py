@@ -22,7 +22,7 @@ from thoughtspan._viewer.shapes import (
 )
 
 # Raise it when a stored span would give other rows. A store then derives its rows again.
-DERIVATION = 1
+DERIVATION = 2
 
 _LINE = 240
 _LIVE_TEXT = 8000
@@ -41,6 +41,7 @@ _STRUCTURE = (
     names.OUTPUT_TOKENS,
     names.COST,
     names.CACHED,
+    "thought.branch.run",
 )
 
 dumps = json.JSONEncoder(separators=(",", ":")).encode
@@ -131,6 +132,8 @@ def summary(
     told, trace_id, failure = facts_of(lead.id), lead.span.trace_id, totals.telling_failure
     # A stray step's input and output are not the run's.
     whole = lead.is_outermost
+    origin = (line(lead.text("thought.branch.run")) if whole else "") or None
+    earlier = (trace for trace, _ in lead.links if whole and trace not in (trace_id, origin))
     return {
         "id": trace_id,
         "name": (told["label"] if whole else "") or line(lead.text(names.AGENT_NAME)),
@@ -151,7 +154,8 @@ def summary(
         "unpriced_calls": totals.unpriced_calls,
         "has_content": totals.has_content,
         "conversation": lead.text(names.CONVERSATION_ID) or None,
-        "resumes": next((trace for trace, _ in lead.links if whole and trace != trace_id), None),
+        "resumes": next(earlier, None),
         "resumed_by": None,
+        "branch_of": origin,
         **verdict,
     }

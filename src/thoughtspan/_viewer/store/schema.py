@@ -65,5 +65,57 @@ _FIRST = (
     "CREATE TABLE sessions (hash TEXT PRIMARY KEY, token TEXT NOT NULL, expires REAL NOT NULL)",
 )
 
+_APPEND_ONLY = "BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END"
+
+# Steering. Times are milliseconds since 1970. `process` is the agent's, and only it is told of a
+# decision. `steering.version` rises with each change that a person could see.
+_SECOND = (
+    "ALTER TABLE runs ADD COLUMN branch_of TEXT",
+    "CREATE INDEX runs_by_origin ON runs (branch_of, start) WHERE branch_of IS NOT NULL",
+    "CREATE TABLE steering (version INTEGER NOT NULL)",
+    "INSERT INTO steering VALUES (0)",
+    # `phase` is `open` while its process waits, `closed` once that has said how it ended, and
+    # `gone` if it never did. `shown`, `decision` and `typed` are JSON. `typed` is an edit or an
+    # answer before redaction, and is erased on closing.
+    """CREATE TABLE approvals (
+        id TEXT PRIMARY KEY, process TEXT NOT NULL, run TEXT NOT NULL, phase TEXT NOT NULL,
+        status TEXT NOT NULL, deadline REAL, changed REAL NOT NULL, decision_id TEXT,
+        decision TEXT, typed TEXT, shown TEXT NOT NULL
+    )""",
+    "CREATE INDEX approvals_by_run ON approvals (run)",
+    "CREATE INDEX approvals_by_age ON approvals (changed)",
+    "CREATE INDEX approvals_by_process ON approvals (process) WHERE phase = 'open'",
+    "CREATE INDEX approvals_waiting ON approvals (status) WHERE status = 'pending'",
+    # A trace can span processes, each with a steerable part of its own.
+    """CREATE TABLE steered (
+        run TEXT NOT NULL, process TEXT NOT NULL, agent TEXT NOT NULL, state TEXT NOT NULL,
+        place TEXT NOT NULL, unread INTEGER NOT NULL, changed REAL NOT NULL,
+        PRIMARY KEY (run, process)
+    )""",
+    "CREATE INDEX steered_by_process ON steered (process) WHERE state != 'ended'",
+    """CREATE TABLE processes (
+        id TEXT PRIMARY KEY, revision INTEGER NOT NULL, heard REAL NOT NULL, silent INTEGER NOT NULL
+    )""",
+    "CREATE INDEX processes_by_silence ON processes (silent, heard)",
+    """CREATE TABLE controls (
+        id TEXT NOT NULL, run TEXT NOT NULL, process TEXT NOT NULL, action TEXT NOT NULL,
+        message TEXT NOT NULL, who TEXT NOT NULL, time REAL NOT NULL, delivery TEXT NOT NULL,
+        PRIMARY KEY (id, process)
+    )""",
+    "CREATE INDEX controls_by_run ON controls (run)",
+    "CREATE INDEX controls_by_process ON controls (process) WHERE delivery = 'sent'",
+    """CREATE TABLE audit (
+        number INTEGER PRIMARY KEY, time REAL NOT NULL, who TEXT NOT NULL, action TEXT NOT NULL,
+        run TEXT, request TEXT, agent TEXT NOT NULL, subject TEXT NOT NULL, why TEXT NOT NULL,
+        detail TEXT NOT NULL
+    )""",
+    "CREATE INDEX audit_by_run ON audit (run)",
+    f"CREATE TRIGGER audit_keeps_values BEFORE UPDATE ON audit {_APPEND_ONLY}",
+    f"CREATE TRIGGER audit_keeps_rows BEFORE DELETE ON audit {_APPEND_ONLY}",
+    # REPLACE deletes without firing the trigger above.
+    f"""CREATE TRIGGER audit_keeps_numbers BEFORE INSERT ON audit
+        WHEN EXISTS (SELECT 1 FROM audit WHERE number = NEW.number) {_APPEND_ONLY}""",
+)
+
 # A store's version is the number of these that it has been through.
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST,)
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST, _SECOND)

@@ -9,12 +9,19 @@ from typing import NamedTuple
 from thoughtspan._viewer.shapes import Role
 
 SESSION_SECONDS = 30 * 86_400
+# With a space, which no stored token's name has.
+_LAUNCH = "launch token"
 
 
 class Token(NamedTuple):
     name: str
     role: Role
     created: float
+
+
+def launched(label: str) -> Token:
+    """Whoever holds the launch token. The label is their own word for who they are."""
+    return Token(f"{_LAUNCH} ({label})" if label else _LAUNCH, "operate", 0)
 
 
 def _hash(secret: str) -> str:
@@ -60,6 +67,13 @@ def find_session(db: sqlite3.Connection, secret: str) -> Token | None:
         (_hash(secret), time.time()),
     ).fetchone()
     return Token(*found) if found else None
+
+
+def find_launch_session(db: sqlite3.Connection, secret: str) -> Token | None:
+    """It outlasts the token that opened it, so an open page can steer after a restart."""
+    query = "SELECT token FROM sessions WHERE hash = ? AND expires > ? AND token GLOB ?"
+    found = db.execute(query, (_hash(secret), time.time(), f"{_LAUNCH}*")).fetchone()
+    return Token(found[0], "operate", 0) if found else None
 
 
 def close_session(db: sqlite3.Connection, secret: str) -> None:

@@ -13,8 +13,11 @@ from thoughtspan._viewer.shapes import StepFacts
 from thoughtspan._viewer.store import records, rows, verdicts
 from thoughtspan._viewer.store.records import Record
 
-_SAVE_RUN = """REPLACE INTO runs VALUES (
-    :trace, :id, :sequence, :start, :status, :name, :service, :conversation, :resumes,
+_SAVE_RUN = """REPLACE INTO runs (
+    trace, id, sequence, start, status, name, service, conversation, resumes, branch_of,
+    failed_steps, input_tokens, output_tokens, cost, due, words, summary
+) VALUES (
+    :trace, :id, :sequence, :start, :status, :name, :service, :conversation, :resumes, :branch_of,
     :failed_steps, :input_tokens, :output_tokens, :cost, :due, :words, :summary
 )"""
 

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from thoughtspan._viewer.store import records, retention, rows, verdicts
+from thoughtspan._viewer.store import records, reports, retention, rows, verdicts
 from thoughtspan._viewer.store.database import Database, transaction
 from thoughtspan._viewer.store.records import LEASE_SECONDS, Record
 from thoughtspan._viewer.store.trace import Trace, announce
@@ -165,6 +165,7 @@ class Writer:
         if (key := records.key_of(self._db, trace_id)) is None:
             return False
         self._held.pop(trace_id, None)
+        reports.forget_run(self._db, trace_id)
         run = self._db.execute("SELECT resumes FROM runs WHERE trace = ?", (key,)).fetchone()
         for table in ("spans", "origins", "steps", "runs"):
             self._db.execute(f"DELETE FROM {table} WHERE trace = ?", (key,))

@@ -1,0 +1,77 @@
+"""How a command talks to a running viewer."""
+
+import contextlib
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import requests
+
+from thoughtspan._cli.errors import CommandError
+from thoughtspan._recording.live_client import _is_local
+from thoughtspan._viewer.launch import Launch
+
+_SECONDS = 5, 60  # To connect, and to answer, which a long poll is slow to do.
+
+
+class Unreachable(CommandError):
+    """No viewer answered, so trying again later may help."""
+
+
+class Client:
+    def __init__(self, address: str, token: str | None = None, operator: str = "") -> None:
+        self.address, self._token, self._operator = address, token, operator
+
+    def get(self, path: str, **query: object) -> Any:
+        return self._json(self.ask("GET", path, params=query))
+
+    def post(self, path: str, body: object) -> Any:
+        return self._json(self.ask("POST", path, json=body))
+
+    def ask(self, method: str, path: str, **options: Any) -> requests.Response:
+        try:
+            with requests.Session() as session:
+                session.trust_env = not _is_local(self.address)
+                response = session.request(
+                    method,
+                    self.address + path,
+                    auth=self._authorize,
+                    timeout=_SECONDS,
+                    allow_redirects=False,
+                    **options,
+                )
+        except (requests.RequestException, ValueError) as error:  # Its message may quote the token.
+            cause = type(error).__name__
+            raise Unreachable(f"no viewer answers at {self.address} ({cause})") from None
+        if response.status_code == 200:
+            return response
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            raise CommandError(_printable(response.json()["detail"]))
+        raise Unreachable(f"no viewer answers at {self.address} (HTTP {response.status_code})")
+
+    def _json(self, response: requests.Response) -> Any:
+        try:
+            return response.json()
+        except ValueError:
+            raise Unreachable(f"another program answers at {self.address}") from None
+
+    def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        """Always given, since otherwise a `.netrc` file would supply the header."""
+        if self._token:
+            request.headers["Authorization"] = f"Bearer {self._token}"
+            request.headers["Thoughtspan-Operator"] = quote(self._operator, errors="replace")
+        return request
+
+
+def _printable(detail: object) -> str:
+    from thoughtspan._reading.exports.words import printable
+
+    return printable(str(detail))
+
+
+def launch_of(address: str) -> Launch | None:
+    """That of a viewer on this machine, if this user started it."""
+    if _is_local(address):
+        with contextlib.suppress(CommandError, KeyError, TypeError):
+            return Launch.read(Path(Client(address).get("/api/session/launch")["file"]), address)
+    return None

@@ -1,0 +1,226 @@
+"""What a person does at the viewer, and what other parts of the viewer may ask of steering."""
+
+import asyncio
+import contextlib
+import hashlib
+import json
+import secrets
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from fastapi import HTTPException
+
+from thoughtspan._model import edits
+from thoughtspan._model import steering as wire
+from thoughtspan._viewer.context import Context
+from thoughtspan._viewer.steering import shapes
+from thoughtspan._viewer.steering.state import now, until_set
+from thoughtspan._viewer.store import approvals, audit, reports, steered
+from thoughtspan._viewer.store.database import StoreError
+
+_T = TypeVar("_T")
+_MAX_UNDELIVERED = 100
+_HEARTBEAT_SECONDS = 5
+_PAST = {"approve": "approved", "edit": "edited", "reject": "rejected", "answer": "answered"}
+
+
+async def read(context: Context, work: Callable[[sqlite3.Connection], _T]) -> _T:
+    def reading() -> _T:
+        with context.database.reading() as db:
+            return work(db)
+
+    # Not in the routes' own threads, which slow readers could all take.
+    return await asyncio.to_thread(reading)
+
+
+async def write(context: Context, work: Callable[[sqlite3.Connection], _T]) -> _T:
+    """In one transaction, which an exception undoes."""
+
+    def writing(_: object) -> _T:
+        with context.database.writing() as db:
+            return work(db)
+
+    try:
+        return await context.write(writing)
+    finally:
+        context.steering.wake()
+
+
+def version(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT version FROM steering").fetchone()[0])
+
+
+def overview(db: sqlite3.Connection, run: str | None) -> shapes.Steering:
+    waiting, requests = approvals.listed(db, run, now())
+    runs = steered.listed(db, run)
+    return shapes.Steering(
+        version=version(db), now=now(), waiting=waiting, requests=requests, runs=runs
+    )
+
+
+def request(db: sqlite3.Connection, id_: str) -> shapes.Approval:
+    if (found := approvals.find(db, id_)) is None:
+        raise HTTPException(404, f"The store has no request {id_}.")
+    return found
+
+
+def decide(db: sqlite3.Connection, id_: str, choice: shapes.Choice, who: str) -> shapes.Approval:
+    approval, action = request(db, id_), choice["action"]
+    if first := approval["decision"]:
+        raise HTTPException(409, f"{first['who']} was first, and {_PAST[first['action']]} it.")
+    if approval["status"] != "pending":
+        raise HTTPException(409, f"The request no longer waits: it is {approval['status']}.")
+    if choice["digest"] != approval["digest"]:
+        raise HTTPException(409, "The digest is not this request's, so another call was shown.")
+    if action not in approval["actions"]:
+        raise HTTPException(422, f"This request takes only: {', '.join(approval['actions'])}.")
+    arguments = _arguments(approval, choice)
+    decision = shapes.Decision(
+        action=action,
+        arguments=None,
+        changed=approvals.changes(approval["arguments"], arguments) if action == "edit" else [],
+        message=choice.get("message", "").strip(),
+        who=who,
+        time=now(),
+        delivery="sent",
+        detail="",
+    )
+    approvals.decide(db, approval, decision, arguments)
+    return request(db, id_)
+
+
+def _arguments(approval: shapes.Approval, choice: shapes.Choice) -> Any:
+    action, text = choice["action"], choice.get("arguments_text")
+    if action in ("approve", "reject"):
+        # Or someone who meant to edit would approve the call as it was.
+        if choice.get("arguments") is not None or text is not None:
+            raise HTTPException(422, f"To {action} takes no arguments; an edit does.")
+        return None
+    if ("arguments" in choice) == (text is not None):
+        raise HTTPException(422, f"An {action} needs either arguments or arguments_text.")
+    try:
+        value = choice["arguments"] if text is None else json.loads(text.removeprefix("\ufeff"))
+        encoded = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+        size = len(encoded.encode())
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(422, f"The arguments are not valid JSON: {error}.") from None
+    if size > 2 * wire.MAX_ARGUMENT_BYTES:
+        limit = f"the limit of {2 * wire.MAX_ARGUMENT_BYTES >> 10} KiB"
+        raise HTTPException(413, f"The arguments are larger than {limit}.")
+    try:
+        if action == "answer":
+            edits.check({}, {"the answer": value})
+        elif isinstance(value, dict) and isinstance(approval["arguments"], dict):
+            edits.check(approval["arguments"], value)
+        else:
+            raise edits.EditError("the arguments must be a JSON object")
+    except edits.EditError as error:
+        raise HTTPException(422, f"Nothing was decided: {error}.") from None
+    return value
+
+
+def control(
+    db: sqlite3.Connection, id_: str, command: shapes.Command, who: str
+) -> shapes.SteeredRun:
+    action, message = command["action"], command.get("message", "").strip()
+    if action == "feedback" and not message:
+        raise HTTPException(422, "Feedback needs a message.")
+    if not (found := steered.listed(db, id_)):
+        raise HTTPException(409, f"No agent has offered run {id_} for steering.")
+    if (state := found[0]["state"]) in ("ended", "lost"):
+        cause = "has ended" if state == "ended" else "is lost: its process fell silent"
+        raise HTTPException(409, f"The run {cause}.")
+    if steered.undelivered(db, id_) >= _MAX_UNDELIVERED:
+        raise HTTPException(429, f"{_MAX_UNDELIVERED} controls have not reached this run yet.")
+    steered.send(db, found[0], action, message, who, now())
+    return steered.listed(db, id_)[0]
+
+
+async def record(
+    context: Context,
+    who: str,
+    action: str,
+    *,
+    run: str | None = None,
+    agent: str = "",
+    subject: str = "",
+    why: str = "",
+    detail: str = "",
+) -> None:
+    """Adds to the audit log, which is kept for ever: give it no prompt, argument or result."""
+    about = {"agent": agent, "subject": subject, "why": why, "detail": detail}
+    await write(context, lambda db: audit.add(db, now(), who, action, run=run, **about))
+
+
+async def ask(
+    context: Context,
+    *,
+    run: str,
+    agent: str,
+    name: str,
+    reason: str,
+    arguments: Any,
+    actions: Sequence[shapes.Action],
+    step: str | None = None,
+    seconds: float | None = None,
+) -> shapes.Approval:
+    """Posts a request of the viewer's own, with redacted `arguments`, and waits for its end.
+
+    Its decision has the `arguments` as they were typed, and is None if time ran out or the viewer
+    is closing. Cancelling the task withdraws the request.
+    """
+    state, id_, asked = context.steering, secrets.token_hex(16), now()
+    shown = shapes.Shown(
+        id=id_,
+        run=run,
+        step=step,
+        agent=agent,
+        kind="interrupt",
+        name=name,
+        rule="interrupt",
+        reason=reason,
+        arguments=arguments,
+        output=None,
+        # Salted, since it goes into the audit log, and a short argument could be guessed.
+        digest=hashlib.sha256(secrets.token_bytes(16) + ascii(arguments).encode()).hexdigest(),
+        actions=list(actions),
+        asked=asked,
+        deadline=None if seconds is None else asked + seconds * 1000,
+    )
+
+    def renew(db: sqlite3.Connection) -> None:
+        reports.hear(db, state.process, now())
+        approvals.post(db, state.process, shown, now())
+
+    def close(db: sqlite3.Connection, lapse: wire.Lapse | None) -> shapes.Approval:
+        """Without a lapse, a decision made up to this moment counts."""
+        renew(db)
+        sent = next((s for s in approvals.sent(db, state.process) if s.approval["id"] == id_), None)
+        ending = approvals.Ending(lapse or "timeout")
+        if lapse is None and sent and (made := sent.approval["decision"]):
+            ending = approvals.Ending(made["action"], sent.id)
+        approvals.close(db, state.process, id_, ending, now())
+        settled = request(db, id_)
+        if lapse is None and sent and settled["decision"]:
+            settled["decision"]["arguments"] = sent.arguments
+        else:
+            settled["decision"] = None
+        return settled
+
+    end, due = time.monotonic() + (float("inf") if seconds is None else seconds), 0.0
+    try:
+        while not context.closing and time.monotonic() < end:
+            if time.monotonic() >= due:
+                await write(context, renew)
+                due = time.monotonic() + _HEARTBEAT_SECONDS
+            changed = state.changed
+            if (await read(context, lambda db: request(db, id_)))["decision"]:
+                break
+            await until_set(changed, min(end, due))
+    except asyncio.CancelledError:
+        with contextlib.suppress(StoreError, RuntimeError):  # The store may have closed.
+            await asyncio.shield(write(context, lambda db: close(db, "withdrawn")))
+        raise
+    return await write(context, lambda db: close(db, "withdrawn" if context.closing else None))

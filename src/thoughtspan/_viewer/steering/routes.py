@@ -1,0 +1,144 @@
+"""The routes that the page and `thoughtspan steer` use."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Response, WebSocket
+from fastapi.responses import StreamingResponse
+from pydantic import StringConstraints
+
+from thoughtspan._viewer import access, feed
+from thoughtspan._viewer.access import Operator, needs
+from thoughtspan._viewer.api import RunId
+from thoughtspan._viewer.context import Context, Shared
+from thoughtspan._viewer.replies import answer
+from thoughtspan._viewer.steering import desk, shapes
+from thoughtspan._viewer.steering.state import now, until_set
+from thoughtspan._viewer.store import audit, reports
+from thoughtspan._viewer.store.database import StoreError
+
+_RequestId = Annotated[str, StringConstraints(pattern="^[0-9a-fA-F]{32}$", to_lower=True)]
+_POLL_SECONDS = 20
+_PAUSE_SECONDS = 0.05  # So that a burst of changes makes one message.
+_UPKEEP_SECONDS = 1
+_STRAYS_SECONDS = 600
+_MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
+
+router = APIRouter(tags=["Steering"], max_body_size=1024 * 1024)
+
+
+async def _next(
+    context: Context, run: str | None, after: int | None, seconds: float
+) -> shapes.Steering:
+    end = time.monotonic() + seconds
+    while not context.closing and time.monotonic() < end:
+        changed = context.steering.changed
+        if await desk.read(context, desk.version) != after:
+            break
+        await until_set(changed, end)
+    return await desk.read(context, lambda db: desk.overview(db, run))
+
+
+@router.get("/api/steering", dependencies=[needs("read")], response_model=shapes.Steering)
+async def get_steering(
+    context: Shared,
+    run: RunId | None = None,
+    after: Annotated[int | None, Query(description="Wait up to 20 s for another version.")] = None,
+) -> Response:
+    """The open steerable runs, and the requests that wait or were settled in the last 10 minutes;
+    or all of one run. The WebSocket `/ws/steering?run=` sends this on each change."""
+    return answer(await _next(context, run, after, _POLL_SECONDS))
+
+
+@router.websocket("/ws/steering")
+async def follow_steering(socket: WebSocket, context: Shared, run: RunId | None = None) -> None:
+    async def messages() -> AsyncIterator[str]:
+        version = None
+        with contextlib.suppress(HTTPException, StoreError):
+            while not context.closing:
+                state = await _next(context, run, version, feed.HEARTBEAT_SECONDS)
+                # Each time, since a token can be revoked.
+                await asyncio.to_thread(access.check, socket, context, "read")
+                yield bytes(answer(state).body).decode()
+                version = state["version"]
+                await asyncio.sleep(_PAUSE_SECONDS)
+
+    await feed.tell(socket, context, messages())
+
+
+@router.get("/api/approvals/{id}", dependencies=[needs("read")], response_model=shapes.Approval)
+async def get_approval(id: _RequestId, context: Shared) -> Response:
+    return answer(await desk.read(context, lambda db: desk.request(db, id)))
+
+
+@router.post("/api/approvals/{id}/decision", response_model=shapes.Approval)
+async def decide(id: _RequestId, choice: shapes.Choice, who: Operator, context: Shared) -> Response:
+    """A request is decided once. Status 409 says who was first, or that it no longer waits."""
+    return answer(await desk.write(context, lambda db: desk.decide(db, id, choice, who)))
+
+
+@router.post("/api/runs/{id}/controls", response_model=shapes.SteeredRun)
+async def control_run(
+    id: RunId, command: shapes.Command, who: Operator, context: Shared
+) -> Response:
+    """Status 409 says that the run has ended, or cannot be steered."""
+    return answer(await desk.write(context, lambda db: desk.control(db, id, command, who)))
+
+
+@router.get("/api/audit", dependencies=[needs("read")])
+def get_audit(
+    context: Shared,
+    run: RunId | None = None,
+    after: Annotated[int | None, Query(ge=0, lt=2**62, description="The last `next`.")] = None,
+    limit: Annotated[int, Query(ge=1, le=500)] = 50,
+) -> shapes.Audit:
+    with context.database.reading() as db:
+        found = audit.entries(db, run, after, limit + 1)
+    return {"entries": found[:limit], "next": found[-2]["number"] if found[limit:] else None}
+
+
+@router.get(
+    "/api/audit/export",
+    dependencies=[needs("read")],
+    response_class=StreamingResponse,
+    responses={200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}},
+)
+async def export_audit(
+    context: Shared, format: audit.Format = "jsonl", run: RunId | None = None
+) -> StreamingResponse:
+    """The whole log, or that of one run, oldest first."""
+    name = f"audit-{run}.{format}" if run else f"audit.{format}"
+    return StreamingResponse(
+        audit.export(context.database, run, format),
+        headers={"Content-Disposition": f'attachment; filename="{name}"'},
+        media_type=_MEDIA_TYPES[format],
+    )
+
+
+@contextlib.asynccontextmanager
+async def upkeep(context: Context) -> AsyncIterator[None]:
+    due = time.monotonic() + _UPKEEP_SECONDS
+
+    async def lapse() -> None:
+        at, started = now(), context.steering.started
+        if await desk.read(context, lambda db: reports.any_overdue(db, at)):
+            await desk.write(context, lambda db: reports.lapse(db, at, started))
+
+    async def tend() -> None:
+        nonlocal due
+        context.steering.wake()  # Another viewer may have written to the store.
+        await lapse()
+        if time.monotonic() >= due:
+            due = time.monotonic() + _STRAYS_SECONDS
+            await desk.write(context, lambda db: reports.forget_strays(db, now()))
+
+    with contextlib.suppress(StoreError):
+        await lapse()  # Or what expired while we were away would first show as waiting.
+    task = asyncio.create_task(context.repeat(tend))
+    try:
+        yield
+    finally:
+        task.cancel()

@@ -1,0 +1,128 @@
+"""What the steering routes take and answer. Times are milliseconds since 1970."""
+
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict  # Before Python 3.12, Pydantic needs this one.
+
+from thoughtspan._model.steering import ControlAction, Line, Message
+
+Action = Literal["approve", "edit", "reject", "answer"]
+Delivery = Literal["sent", "applied", "late", "refused", "unknown"]
+RunState = Literal["running", "pausing", "paused", "cancelling", "lost", "ended"]
+ApprovalStatus = Literal["pending", "decided", "expired", "withdrawn"]
+
+
+class Decision(TypedDict):
+    """`changed` names the arguments that an edit changed. `arguments` are those of an edit once the
+    agent has redacted them. `delivery` is `late` if the request had ended otherwise, `refused` if
+    the agent could not use it, and `unknown` if the agent fell silent; `detail` says more."""
+
+    action: Action
+    arguments: Any
+    changed: list[str]
+    message: str
+    who: str
+    time: float
+    delivery: Delivery
+    detail: str
+
+
+class Shown(TypedDict):
+    id: str
+    run: str
+    step: str | None
+    agent: str
+    kind: Literal["tool", "step", "model", "result", "interrupt"]
+    name: str
+    rule: str
+    reason: str
+    arguments: Any
+    output: Any
+    digest: str
+    actions: list[Action]
+    asked: float
+    deadline: float | None
+
+
+class Approval(Shown):
+    """A request for a person. Of kind `result`, the call has run and its `output` is held back.
+    `arguments_text` is `arguments` as indented JSON, with the large integers that JavaScript would
+    round. It is `silent` while its process is not heard from."""
+
+    arguments_text: str
+    status: ApprovalStatus
+    silent: bool
+    decision: Decision | None
+
+
+class Choice(TypedDict):
+    """`digest` is the request's. An edit gives all `arguments`, and an answer any value there; or
+    either as JSON in `arguments_text`. The model reads the `message` of a rejection; that of any
+    other decision is only the reason in the audit log."""
+
+    action: Action
+    digest: Line
+    arguments: NotRequired[Any]
+    arguments_text: NotRequired[str]
+    message: NotRequired[Message]
+
+
+class Command(TypedDict):
+    """The model reads the `message` of feedback; any other is the reason in the audit log."""
+
+    action: ControlAction
+    message: NotRequired[Message]
+
+
+class Control(TypedDict):
+    id: str
+    action: ControlAction
+    message: str
+    who: str
+    time: float
+    delivery: Delivery
+
+
+class SteeredRun(TypedDict):
+    """While paused, `at` is the step that is held. `unread_feedback` counts what has reached the
+    agent and waits for the model's next turn. `controls` are the last 20, oldest first."""
+
+    id: str
+    agent: str
+    state: RunState
+    at: str
+    unread_feedback: int
+    controls: list[Control]
+
+
+class Steering(TypedDict):
+    """Oldest first. Of the `waiting` requests the oldest 200 are listed, and of the settled ones
+    the newest 50. `now` is the server's clock."""
+
+    version: int
+    now: float
+    waiting: int
+    requests: list[Approval]
+    runs: list[SteeredRun]
+
+
+class AuditEntry(TypedDict):
+    """`subject` is the tool or step, and `why` what the person wrote."""
+
+    number: int
+    time: float
+    who: str
+    action: str
+    run: str | None
+    request: str | None
+    agent: str
+    subject: str
+    why: str
+    detail: str
+
+
+class Audit(TypedDict):
+    """Newest first. Pass `next` as `after` for the next page."""
+
+    entries: list[AuditEntry]
+    next: int | None

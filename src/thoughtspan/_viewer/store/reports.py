@@ -1,0 +1,118 @@
+"""Takes in what agents report, notices those that fall silent, and forgets what is over."""
+
+import json
+import sqlite3
+
+from thoughtspan._model import steering as wire
+from thoughtspan._viewer.steering.shapes import Shown
+from thoughtspan._viewer.store import approvals, audit, steered
+
+_SILENT = 1500 * wire.MAX_WAIT_SECONDS
+_GONE = 1000 * wire.LEASE_SECONDS
+_DAY = 86_400_000
+# `silent` is 1 for a process that is overdue, and 2 for one that was given up.
+_OVERDUE = "SELECT id, heard, silent FROM processes WHERE silent < 2 AND heard < ?"
+
+
+def _shown(request: wire.Request) -> Shown:
+    values = json.loads(request.model_dump_json(include={"arguments", "result"}))  # Without NaN.
+    return {
+        "id": request.id,
+        "run": request.run,
+        "step": request.step,
+        "agent": request.agent or "",
+        "kind": request.kind,
+        "name": request.name,
+        "rule": request.rule,
+        "reason": request.reason,
+        "arguments": values["arguments"],
+        "output": values["result"],
+        "digest": request.digest,
+        "actions": ["approve", "edit", "reject"] if request.editable else ["approve", "reject"],
+        "asked": round(request.asked_at * 1000, 3),
+        "deadline": round(request.expires_at * 1000, 3),
+    }
+
+
+def revision_of(db: sqlite3.Connection, process: str) -> int:
+    row = db.execute("SELECT revision FROM processes WHERE id = ?", (process,)).fetchone()
+    return row[0] if row else -1
+
+
+def hear(db: sqlite3.Connection, process: str, now: float, revision: int = 0) -> None:
+    if db.execute("SELECT 1 FROM processes WHERE id = ? AND silent", (process,)).fetchone():
+        audit.announce(db)
+    db.execute(
+        """INSERT INTO processes VALUES (?, ?, ?, 0) ON CONFLICT (id)
+        DO UPDATE SET revision = max(revision, ?2), heard = ?3, silent = 0""",
+        (process, revision, now),
+    )
+
+
+def take(db: sqlite3.Connection, report: wire.Report, now: float) -> None:
+    process = report.process
+    is_current = report.revision >= revision_of(db, process)
+    hear(db, process, now, report.revision)
+    steered.acknowledge(db, process, report.applied)
+    for closed in report.closed:
+        approvals.post(db, process, _shown(closed.request), now)
+        arguments = json.loads(closed.model_dump_json(include={"arguments"}))["arguments"]
+        ending = approvals.Ending(
+            closed.outcome, closed.decision, closed.by, closed.message, arguments
+        )
+        approvals.close(db, process, closed.request.id, ending, now)
+    if is_current:
+        known = approvals.open_in(db, process)
+        for request in report.requests:
+            if request.id not in known:
+                approvals.post(db, process, _shown(request), now)
+        for id_ in known.keys() - {request.id for request in report.requests}:
+            approvals.give_up(db, id_, "withdrawn", now)
+        steered.update(db, process, report.runs, now)
+
+
+def any_overdue(db: sqlite3.Connection, now: float) -> bool:
+    return db.execute(_OVERDUE, (now - _SILENT,)).fetchone() is not None
+
+
+def lapse(db: sqlite3.Connection, now: float, started: float) -> None:
+    """No process could be heard before the viewer `started`, so it has a full lease from then.
+
+    A deadline is by the agent's clock, which may differ, so it counts only for a silent one.
+    """
+    for process, heard, was in db.execute(_OVERDUE, (now - _SILENT,)).fetchall():
+        is_gone = max(heard, started) < now - _GONE
+        for id_, deadline in approvals.open_in(db, process).items():
+            if deadline is not None and deadline < now:
+                approvals.give_up(db, id_, "expired", now)
+            elif is_gone:
+                approvals.give_up(db, id_, "withdrawn", now)
+            elif not was:
+                audit.announce(db)
+        if is_gone:
+            steered.lose(db, process, now)
+        db.execute("UPDATE processes SET silent = ? WHERE id = ?", (1 + is_gone, process))
+
+
+def forget_run(db: sqlite3.Connection, run: str) -> None:
+    """All but what its process still waits for, and the audit log."""
+    _forget(db, "run = ?", run)
+
+
+def forget_strays(db: sqlite3.Connection, now: float) -> None:
+    """What belongs to no stored run, as with tracing off, stays for a day."""
+    _forget(db, "changed < ? AND run NOT IN (SELECT id FROM traces)", now - _DAY)
+    db.execute("DELETE FROM processes WHERE silent = 2 AND heard < ?", (now - _DAY,))
+
+
+def _forget(db: sqlite3.Connection, condition: str, value: object) -> None:
+    before = db.total_changes
+    over = f"steered WHERE state IN ('ended', 'lost') AND {condition}"
+    for statement in (
+        f"DELETE FROM approvals WHERE phase != 'open' AND {condition}",
+        f"DELETE FROM controls WHERE (run, process) IN (SELECT run, process FROM {over})",
+        f"DELETE FROM {over}",
+    ):
+        db.execute(statement, (value,))
+    if db.total_changes != before:
+        audit.announce(db)
