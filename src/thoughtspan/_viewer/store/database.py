@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from thoughtspan._viewer.store import schema
+from thoughtspan._viewer.store import rows, schema
 
 _BUSY_SECONDS = 10
 _WAL_BYTES = 16 * 1024 * 1024
@@ -107,9 +107,12 @@ def _migrate(db: sqlite3.Connection) -> None:
     if not tables:
         _prepare(db)
     with transaction(db):
-        for migration in schema.MIGRATIONS[_version(db) :]:
+        version = _version(db)
+        for migration in schema.MIGRATIONS[version:]:
             for statement in migration:
                 db.execute(statement)
+        if version == 0:  # It has no rows to derive again.
+            db.execute("UPDATE store SET derivation = ?", (rows.DERIVATION,))
         db.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
         db.execute(f"PRAGMA user_version = {len(schema.MIGRATIONS)}")
 
