@@ -17,6 +17,7 @@ from tests.recording.live_sink import LiveSink
 from tests.scenarios.mock_openai import mock_openai
 from tests.setup.programs import python
 from thoughtspan._cli import browser, main, viewing
+from thoughtspan._cli.client import launch_of
 from thoughtspan._demo import pace, trip
 
 THOUGHTSPAN = [sys.executable, "-m", "thoughtspan"]
@@ -134,8 +135,8 @@ def running(start):
 
 def test_the_demo_opens_its_run_plays_it_live_and_keeps_serving(start, desk):
     demo = start("demo", "--scenario=assistant", "--port=0", "--db=demo.db")
-    page = demo.says(ADDRESS + "/#/runs/[0-9a-f]{32}")
-    address, _, run_id = page.partition("/#/runs/")
+    page = demo.says(ADDRESS + r"/#/runs/[0-9a-f]{32}\?token=tsp_[\w-]{43}")
+    address, _, run_id = page.partition("?")[0].partition("/#/runs/")
     demo.says(f"Still serving the viewer at {address}; Ctrl-C stops it")
     assert "invoke_agent assistant" in demo.out
     assert "Content level: step" in demo.out
@@ -190,10 +191,18 @@ def test_a_program_keeps_its_input_output_and_code_and_can_be_looked_at(view, de
     command.says("the program ended with code 5. Still serving")
     address = command.says(ADDRESS)
     assert "content level: step" in command.err
-    assert wait_until(lambda: text_of(desk / "opened")) == address + "\n"
+    link = f"{address}/#token={launch_of(address).token}\n"
+    assert (wait_until(lambda: text_of(desk / "opened")), link in command.err) == (link, True)
     [run] = get(address, "/api/runs")["runs"]
     assert run["prompt"] == "typed words"
     assert (command.end(signal.SIGTERM), listening(address)) == (5, False)
+
+
+def test_the_program_is_not_given_the_launch_token(view):
+    command = view("env")
+    command.says("Still serving")
+    assert "THOUGHTSPAN_VIEWER=" in command.out
+    assert launch_of(command.says(ADDRESS)).token not in command.out
 
 
 def test_sigterm_reaches_the_program_and_ends_everything(view, start):

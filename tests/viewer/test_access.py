@@ -4,6 +4,7 @@ import contextlib
 import io
 import re
 import socket
+import stat
 from urllib.parse import urljoin
 
 import pytest
@@ -26,6 +27,22 @@ def token(db, *arguments):
     return out.getvalue().strip()
 
 
+def steers(method, path):
+    """Any POST is taken to, unless it is known not to."""
+    if path.startswith(("/v1/", "/api/import")) or path.endswith("/fetch"):
+        return False
+    return method == "POST" or path.startswith("/api/agent/")
+
+
+def routes():
+    return [
+        (method.upper(), path.format(id="f" * 32, step=sid(1), thread="f" * 32))
+        for path, methods in app.routes().openapi()["paths"].items()
+        for method in methods
+        if path not in OPEN_TO_ALL
+    ]
+
+
 def bearer(secret):
     return {"Authorization": f"Bearer {secret}"}
 
@@ -39,12 +56,12 @@ def locked(tmp_path_factory):
         yield viewer
 
 
-def socket_status(viewer, host=None, **options):
+def socket_status(viewer, host=None, path="/ws/thoughts", **options):
     """The name is only sent; the connection is always to our own server."""
     address = viewer.address.removeprefix("http://")
     with socket.create_connection(address.split(":")) as direct:
         try:
-            with connect(f"ws://{host or address}/ws/thoughts", sock=direct, **options):
+            with connect(f"ws://{host or address}{path}", sock=direct, **options):
                 return 200
         except InvalidStatus as error:
             return error.response.status_code
@@ -101,26 +118,73 @@ def test_an_address_that_others_can_reach_needs_tokens(tmp_path, capsys, monkeyp
 
 def test_each_route_needs_its_role(locked):
     """It walks the API's description, so a new route cannot be left open unnoticed."""
-    routes = [
-        (method.upper(), path.format(id="f" * 32, step=sid(1)))
-        for path, methods in app.routes().openapi()["paths"].items()
-        for method in methods
-        if path not in OPEN_TO_ALL
-    ]
-    assert len(routes) > 10
-    for method, path in routes:
+    assert len(routes()) > 10
+    for method, path in [*routes(), ("POST", "/v1/steering")]:
         sends = "/v1/" in path or path == "/api/import"
-        needed = "ingest" if sends else "operate" if method == "DELETE" else "read"
+        needed = "ingest" if sends else "read"
+        if method == "DELETE" or steers(method, path):
+            needed = "operate"
         for role, secret in {**locked.secrets, "unknown": "tsp_x", "none": None}.items():
             headers = bearer(secret) if secret else {}
             with locked.ask(method, path, headers=headers, stream=True) as response:
                 refusal = response.status_code if response.status_code in (401, 403) else None
             expected = None if role in (needed, "operate") else 403 if role in ROLES else 401
             assert refusal == expected, (method, path, role)
-    statuses = [
-        socket_status(locked, additional_headers=bearer(s)) for s in locked.secrets.values()
-    ]
-    assert (socket_status(locked), statuses) == (403, [403, 200, 200])
+    for path in ("/ws/thoughts", "/ws/steering"):
+        everyone = [{}, *map(bearer, locked.secrets.values())]
+        statuses = [socket_status(locked, path=path, additional_headers=h) for h in everyone]
+        assert statuses == [403, 403, 200, 200]
+
+
+def test_on_loopback_only_steering_needs_a_token(tmp_path):
+    stored = {role: token(tmp_path / "runs.db", "create", role, f"--role={role}") for role in ROLES}
+    with started(tmp_path / "runs.db") as viewer:
+        refusals = {
+            None: 401,
+            "tsp_x": 401,
+            stored["ingest"]: 403,
+            stored["read"]: 403,
+            stored["operate"]: None,
+            viewer.launch_token: None,
+        }
+        for method, path in routes():
+            for secret, refusal in refusals.items():
+                headers = bearer(secret) if secret else {}
+                with viewer.ask(method, path, headers=headers, stream=True) as response:
+                    got = response.status_code if response.status_code in (401, 403) else None
+                assert got == (refusal if steers(method, path) else None), (method, path)
+
+
+def test_the_launch_token_is_private_and_new_at_each_start(tmp_path):
+    def session(viewer, **headers):
+        found = viewer.ask("GET", "/api/session", headers=headers).json()
+        return found["may_steer"], found["name"]
+
+    db = tmp_path / "runs.db"
+    with started(db) as first:
+        secret = first.launch_token
+        assert first.process.stdout.readline().split()[-1] == f"{first.address}/#token={secret}"
+        [file] = tmp_path.glob("runs.db-launch-*")
+        assert stat.S_IMODE(file.stat().st_mode) == 0o600
+        assert secret not in first.ask("GET", "/api/session/launch").text
+        assert session(first) == (False, None)
+        for name, status in (("\x1b[2J", 422), ("x" * 65, 422), (" Ada  L ", 200)):
+            login = first.ask("POST", "/api/session", json={"token": secret, "name": name})
+            assert login.status_code == status
+        cookie = login.headers["Set-Cookie"].partition(";")[0]
+        assert session(first) == (True, "launch token (Ada L)")
+        first.process.kill()
+    with started(db) as second:
+        assert len(list(tmp_path.glob("runs.db-launch-*"))) == 1
+        assert session(second, **bearer(secret)) == (False, None)
+        assert session(second, Cookie=cookie) == (True, "launch token (Ada L)")
+    assert (list(tmp_path.glob("*launch*")), secret.encode() in db.read_bytes()) == ([], False)
+    token(db, "create", "ci", "--role=ingest")
+    with started(db, "--require-tokens") as third:
+        assert (session(third, Cookie=cookie), list(tmp_path.glob("*launch*"))) == (
+            (False, None),
+            [],
+        )
 
 
 def test_with_tokens_any_host_will_do_but_no_other_origin(locked):

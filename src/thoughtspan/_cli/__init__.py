@@ -5,7 +5,19 @@ import os
 import sys
 from collections.abc import Sequence
 
-from thoughtspan._cli import demo, diff, doctor, explain, export, import_, run, serve, show, token
+from thoughtspan._cli import (
+    demo,
+    diff,
+    doctor,
+    explain,
+    export,
+    import_,
+    run,
+    serve,
+    show,
+    steer,
+    token,
+)
 from thoughtspan._cli.errors import CommandError
 from thoughtspan._model import VERSION
 
@@ -13,6 +25,7 @@ _COMMANDS = {
     "demo": demo,
     "run": run,
     "serve": serve,
+    "steer": steer,
     "show": show,
     "explain": explain,
     "diff": diff,

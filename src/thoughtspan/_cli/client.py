@@ -3,11 +3,12 @@
 import contextlib
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import requests
 
 from thoughtspan._cli.errors import CommandError
+from thoughtspan._reading.exports.words import printable
 from thoughtspan._recording.live_client import _is_local
 from thoughtspan._viewer.launch import Launch
 
@@ -16,6 +17,12 @@ _SECONDS = 5, 60  # To connect, and to answer, which a long poll is slow to do.
 
 class Unreachable(CommandError):
     """No viewer answered, so trying again later may help."""
+
+
+class Refused(CommandError):
+    def __init__(self, detail: str, status: int) -> None:
+        super().__init__(printable(detail))
+        self.status = status
 
 
 class Client:
@@ -46,7 +53,7 @@ class Client:
         if response.status_code == 200:
             return response
         with contextlib.suppress(ValueError, KeyError, TypeError):
-            raise CommandError(_printable(response.json()["detail"]))
+            raise Refused(str(response.json()["detail"]), response.status_code)
         raise Unreachable(f"no viewer answers at {self.address} (HTTP {response.status_code})")
 
     def _json(self, response: requests.Response) -> Any:
@@ -63,15 +70,12 @@ class Client:
         return request
 
 
-def _printable(detail: object) -> str:
-    from thoughtspan._reading.exports.words import printable
-
-    return printable(str(detail))
-
-
 def launch_of(address: str) -> Launch | None:
     """That of a viewer on this machine, if this user started it."""
     if _is_local(address):
         with contextlib.suppress(CommandError, KeyError, TypeError):
-            return Launch.read(Path(Client(address).get("/api/session/launch")["file"]), address)
+            found = Launch.read(Path(Client(address).get("/api/session/launch")["file"]))
+            # Through a tunnel, the path may be that of another viewer on this machine.
+            if found and urlsplit(found.address).port == urlsplit(address).port:
+                return found
     return None

@@ -5,6 +5,7 @@ asks the viewer where the file is, and sends the token to no address but the one
 """
 
 import contextlib
+import glob
 import json
 import os
 import secrets
@@ -29,10 +30,9 @@ class Launch:
         return cls(address, f"tsp_{secrets.token_urlsafe(32)}", file)
 
     @classmethod
-    def read(cls, file: Path, address: str) -> "Launch | None":
-        """None unless the file is that of a viewer on the address's port."""
+    def read(cls, file: Path) -> "Launch | None":
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            if file.name.endswith(f"{_INFIX}{urlsplit(address).port}") and file.is_file():
+            if _INFIX in file.name and file.is_file():
                 found = json.loads(file.read_bytes())
                 return cls(found["address"], found["token"], file)
         return None
@@ -42,7 +42,9 @@ class Launch:
 
     @contextlib.contextmanager
     def published(self) -> Iterator[None]:
-        self._remove_leftovers()
+        for other, runs in _beside(self.file.parent, self.file.name.rpartition(_INFIX)[0]):
+            if not runs:
+                other.file.unlink(missing_ok=True)
         self.file.unlink(missing_ok=True)
         with open(os.open(self.file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
             json.dump({"address": self.address, "token": self.token}, file)
@@ -51,16 +53,24 @@ class Launch:
         finally:
             self.file.unlink(missing_ok=True)
 
-    def _remove_leftovers(self) -> None:
-        """Those of viewers that were killed: their ports are free again."""
-        prefix = self.file.name.rpartition("-")[0] + "-"
-        for file in self.file.parent.iterdir():
-            with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-                if file.name.startswith(prefix):
-                    url = urlsplit(json.loads(file.read_bytes())["address"])
-                    family = socket.AF_INET6 if ":" in url.hostname else socket.AF_INET
-                    socket.create_server((url.hostname, url.port), family=family).close()
-                    file.unlink()
+
+def _beside(folder: Path, store: str) -> Iterator[tuple[Launch, bool]]:
+    """Each with whether its viewer still runs. One that was killed has left its port free."""
+    for file in sorted(folder.glob(f"{glob.escape(store)}{_INFIX}*")):
+        if (found := Launch.read(file)) is not None:
+            url = urlsplit(found.address)
+            family = socket.AF_INET6 if ":" in (url.hostname or "") else socket.AF_INET
+            try:
+                socket.create_server((url.hostname, url.port), family=family).close()
+            except OSError:
+                yield found, True
+            else:
+                yield found, False
+
+
+def addresses(store: Path) -> list[str]:
+    """Of the viewers without tokens that serve the store."""
+    return [found.address for found, runs in _beside(store.parent, store.name) if runs]
 
 
 def link(address: str, token: str | None, path: str = "") -> str:

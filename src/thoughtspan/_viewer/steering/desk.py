@@ -1,13 +1,9 @@
 """What a person does at the viewer, and what other parts of the viewer may ask of steering."""
 
 import asyncio
-import contextlib
-import hashlib
 import json
-import secrets
 import sqlite3
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from fastapi import HTTPException
@@ -16,13 +12,11 @@ from thoughtspan._model import edits
 from thoughtspan._model import steering as wire
 from thoughtspan._viewer.context import Context
 from thoughtspan._viewer.steering import shapes
-from thoughtspan._viewer.steering.state import now, until_set
-from thoughtspan._viewer.store import approvals, audit, reports, steered
-from thoughtspan._viewer.store.database import StoreError
+from thoughtspan._viewer.steering.state import now
+from thoughtspan._viewer.store import approvals, audit, steered
 
 _T = TypeVar("_T")
 _MAX_UNDELIVERED = 100
-_HEARTBEAT_SECONDS = 5
 _PAST = {"approve": "approved", "edit": "edited", "reject": "rejected", "answer": "answered"}
 
 
@@ -152,75 +146,3 @@ async def record(
     """Adds to the audit log, which is kept for ever: give it no prompt, argument or result."""
     about = {"agent": agent, "subject": subject, "why": why, "detail": detail}
     await write(context, lambda db: audit.add(db, now(), who, action, run=run, **about))
-
-
-async def ask(
-    context: Context,
-    *,
-    run: str,
-    agent: str,
-    name: str,
-    reason: str,
-    arguments: Any,
-    actions: Sequence[shapes.Action],
-    step: str | None = None,
-    seconds: float | None = None,
-) -> shapes.Approval:
-    """Posts a request of the viewer's own, with redacted `arguments`, and waits for its end.
-
-    Its decision has the `arguments` as they were typed, and is None if time ran out or the viewer
-    is closing. Cancelling the task withdraws the request.
-    """
-    state, id_, asked = context.steering, secrets.token_hex(16), now()
-    shown = shapes.Shown(
-        id=id_,
-        run=run,
-        step=step,
-        agent=agent,
-        kind="interrupt",
-        name=name,
-        rule="interrupt",
-        reason=reason,
-        arguments=arguments,
-        output=None,
-        # Salted, since it goes into the audit log, and a short argument could be guessed.
-        digest=hashlib.sha256(secrets.token_bytes(16) + ascii(arguments).encode()).hexdigest(),
-        actions=list(actions),
-        asked=asked,
-        deadline=None if seconds is None else asked + seconds * 1000,
-    )
-
-    def renew(db: sqlite3.Connection) -> None:
-        reports.hear(db, state.process, now())
-        approvals.post(db, state.process, shown, now())
-
-    def close(db: sqlite3.Connection, lapse: wire.Lapse | None) -> shapes.Approval:
-        """Without a lapse, a decision made up to this moment counts."""
-        renew(db)
-        sent = next((s for s in approvals.sent(db, state.process) if s.approval["id"] == id_), None)
-        ending = approvals.Ending(lapse or "timeout")
-        if lapse is None and sent and (made := sent.approval["decision"]):
-            ending = approvals.Ending(made["action"], sent.id)
-        approvals.close(db, state.process, id_, ending, now())
-        settled = request(db, id_)
-        if lapse is None and sent and settled["decision"]:
-            settled["decision"]["arguments"] = sent.arguments
-        else:
-            settled["decision"] = None
-        return settled
-
-    end, due = time.monotonic() + (float("inf") if seconds is None else seconds), 0.0
-    try:
-        while not context.closing and time.monotonic() < end:
-            if time.monotonic() >= due:
-                await write(context, renew)
-                due = time.monotonic() + _HEARTBEAT_SECONDS
-            changed = state.changed
-            if (await read(context, lambda db: request(db, id_)))["decision"]:
-                break
-            await until_set(changed, min(end, due))
-    except asyncio.CancelledError:
-        with contextlib.suppress(StoreError, RuntimeError):  # The store may have closed.
-            await asyncio.shield(write(context, lambda db: close(db, "withdrawn")))
-        raise
-    return await write(context, lambda db: close(db, "withdrawn" if context.closing else None))

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import secrets
 import time
 
 from thoughtspan._model.steering import Finding
@@ -14,7 +13,6 @@ def now() -> float:
 
 class State:
     def __init__(self) -> None:
-        self.process = f"viewer-{secrets.token_hex(8)}"  # Owns the requests that we post ourselves.
         self.started = now()
         # Apart from the feed's, or each span would have every waiting agent look at the store.
         self.changed = asyncio.Event()

@@ -9,6 +9,7 @@ from thoughtspan._model import steering as wire
 from thoughtspan._viewer.steering.shapes import Action, Approval, ApprovalStatus, Decision, Shown
 from thoughtspan._viewer.store import audit
 
+OURS = "viewer:"  # What `process` starts with for a request that the viewer posted.
 _LISTED_WAITING = 200
 _LISTED_SETTLED = 50
 _RECENT = 600_000
@@ -60,15 +61,15 @@ def listed(db: sqlite3.Connection, run: str | None, now: float) -> tuple[int, li
     return waiting, sorted(found, key=lambda each: each["asked"])
 
 
-def post(db: sqlite3.Connection, process: str, shown: Shown, now: float) -> None:
+def post(db: sqlite3.Connection, process: str, shown: Shown, now: float, note: Any = None) -> None:
     """A known request keeps what was shown first. One that was given up for gone waits again."""
     values = shown["id"], process, shown["run"], shown["deadline"], now, json.dumps(shown)
     if db.execute(
-        """INSERT INTO approvals (id, process, run, deadline, changed, shown, phase, status)
-        VALUES (?, ?, ?, ?, ?, ?, 'open', 'pending') ON CONFLICT (id) DO UPDATE
+        """INSERT INTO approvals (id, process, run, deadline, changed, shown, note, phase, status)
+        VALUES (?, ?, ?, ?, ?, ?, ?, 'open', 'pending') ON CONFLICT (id) DO UPDATE
         SET phase = 'open', status = CASE WHEN decision IS NULL THEN 'pending' ELSE status END
         WHERE phase = 'gone' AND process = excluded.process""",
-        values,
+        (*values, json.dumps(note)),
     ).rowcount:
         audit.announce(db)
 
@@ -108,7 +109,7 @@ class Ending(NamedTuple):
     decision: str | None = None
     by: str | None = None
     message: str = ""
-    arguments: dict[str, Any] | None = None
+    arguments: Any = None
 
 
 def close(db: sqlite3.Connection, process: str, id_: str, ending: Ending, now: float) -> None:
@@ -144,7 +145,7 @@ def close(db: sqlite3.Connection, process: str, id_: str, ending: Ending, now: f
     status = "decided" if decision else _LAPSES.get(ending.outcome, "withdrawn")
     db.execute(
         """UPDATE approvals SET phase = 'closed', status = ?, decision = ?, typed = NULL,
-        changed = ? WHERE id = ?""",
+        note = NULL, changed = ? WHERE id = ?""",
         (status, decision and json.dumps(decision), now, id_),
     )
     audit.announce(db)

@@ -39,7 +39,7 @@ def revision_of(db: sqlite3.Connection, process: str) -> int:
     return row[0] if row else -1
 
 
-def hear(db: sqlite3.Connection, process: str, now: float, revision: int = 0) -> None:
+def _hear(db: sqlite3.Connection, process: str, now: float, revision: int) -> None:
     if db.execute("SELECT 1 FROM processes WHERE id = ? AND silent", (process,)).fetchone():
         audit.announce(db)
     db.execute(
@@ -52,7 +52,7 @@ def hear(db: sqlite3.Connection, process: str, now: float, revision: int = 0) ->
 def take(db: sqlite3.Connection, report: wire.Report, now: float) -> None:
     process = report.process
     is_current = report.revision >= revision_of(db, process)
-    hear(db, process, now, report.revision)
+    _hear(db, process, now, report.revision)
     steered.acknowledge(db, process, report.applied)
     for closed in report.closed:
         approvals.post(db, process, _shown(closed.request), now)
@@ -107,9 +107,10 @@ def forget_strays(db: sqlite3.Connection, now: float) -> None:
 
 def _forget(db: sqlite3.Connection, condition: str, value: object) -> None:
     before = db.total_changes
+    unawaited = f"(phase != 'open' OR process GLOB '{approvals.OURS}*')"
     over = f"steered WHERE state IN ('ended', 'lost') AND {condition}"
     for statement in (
-        f"DELETE FROM approvals WHERE phase != 'open' AND {condition}",
+        f"DELETE FROM approvals WHERE {unawaited} AND {condition}",
         f"DELETE FROM controls WHERE (run, process) IN (SELECT run, process FROM {over})",
         f"DELETE FROM {over}",
     ):

@@ -41,7 +41,7 @@ _STRUCTURE = (
     names.OUTPUT_TOKENS,
     names.COST,
     names.CACHED,
-    "thought.branch.run",
+    names.BRANCH_RUN,
 )
 
 dumps = json.JSONEncoder(separators=(",", ":")).encode
@@ -132,7 +132,7 @@ def summary(
     told, trace_id, failure = facts_of(lead.id), lead.span.trace_id, totals.telling_failure
     # A stray step's input and output are not the run's.
     whole = lead.is_outermost
-    origin = (line(lead.text("thought.branch.run")) if whole else "") or None
+    origin = (line(lead.text(names.BRANCH_RUN)) if whole else "") or None
     earlier = (trace for trace, _ in lead.links if whole and trace not in (trace_id, origin))
     return {
         "id": trace_id,

@@ -75,12 +75,12 @@ _SECOND = (
     "CREATE TABLE steering (version INTEGER NOT NULL)",
     "INSERT INTO steering VALUES (0)",
     # `phase` is `open` while its process waits, `closed` once that has said how it ended, and
-    # `gone` if it never did. `shown`, `decision` and `typed` are JSON. `typed` is an edit or an
-    # answer before redaction, and is erased on closing.
+    # `gone` if it never did. The last four are JSON. `typed` is an edit or an answer before
+    # redaction, and `note` what the workbench needs to resume. Both are erased on closing.
     """CREATE TABLE approvals (
         id TEXT PRIMARY KEY, process TEXT NOT NULL, run TEXT NOT NULL, phase TEXT NOT NULL,
         status TEXT NOT NULL, deadline REAL, changed REAL NOT NULL, decision_id TEXT,
-        decision TEXT, typed TEXT, shown TEXT NOT NULL
+        decision TEXT, typed TEXT, note TEXT, shown TEXT NOT NULL
     )""",
     "CREATE INDEX approvals_by_run ON approvals (run)",
     "CREATE INDEX approvals_by_age ON approvals (changed)",
