@@ -6,33 +6,43 @@ from typing import TYPE_CHECKING
 from thoughtspan._model import VERSION as __version__
 
 if TYPE_CHECKING:
+    from thoughtspan._model.stops import Rejected, RunCancelled
     from thoughtspan._recording.annotations import attributes
     from thoughtspan._recording.decorator import step
     from thoughtspan._recording.handle import StepHandle, current_step
     from thoughtspan._recording.sampling import RunSampler
     from thoughtspan._setup.instrumentor import ThoughtspanInstrumentor
     from thoughtspan._setup.pipeline import flush, init
+    from thoughtspan._steering.decorator import feedback, gate
 
 __all__ = [
+    "Rejected",
+    "RunCancelled",
     "RunSampler",
     "StepHandle",
     "ThoughtspanInstrumentor",
     "__version__",
     "attributes",
     "current_step",
+    "feedback",
     "flush",
+    "gate",
     "init",
     "step",
 ]
 
 # Loaded on first use: the SDK takes a fifth of a second to import, and most commands need none.
 _HOMES = {
+    "Rejected": "_model.stops",
+    "RunCancelled": "_model.stops",
     "RunSampler": "_recording.sampling",
     "StepHandle": "_recording.handle",
     "ThoughtspanInstrumentor": "_setup.instrumentor",
     "attributes": "_recording.annotations",
     "current_step": "_recording.handle",
+    "feedback": "_steering.decorator",
     "flush": "_setup.pipeline",
+    "gate": "_steering.decorator",
     "init": "_setup.pipeline",
     "step": "_recording.decorator",
 }

@@ -1,8 +1,11 @@
 """Applies a person's edit of what was shown to the real arguments."""
 
+import dataclasses
 import re
 from collections.abc import Collection, Iterator
 from typing import Any
+
+from pydantic import BaseModel, TypeAdapter
 
 # What redaction and rendering write in the place of a value, or of a part of one.
 _MARKER = re.compile(
@@ -39,6 +42,24 @@ def has_marker(text: str) -> bool:
     return _MARKER.search(text) is not None
 
 
+def fields(value: Any) -> dict[Any, Any] | None:
+    if isinstance(value, BaseModel):
+        return dict(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
+    return value if isinstance(value, dict) else None
+
+
+def _like(real: Any, value: Any, place: str) -> Any:
+    """JSON has no dates, sets or classes. The function expects what it was called with."""
+    if value is None or type(value) is type(real):
+        return value
+    try:
+        return TypeAdapter(type(real)).validate_python(value)
+    except Exception:  # The user's validators can raise anything.
+        raise EditError(f"{place} is not a valid {type(real).__name__}") from None
+
+
 def _values(value: Any) -> Iterator[tuple[int, Any]]:
     stack = [(0, value)]
     while stack:
@@ -70,18 +91,19 @@ class _Edit:
         if isinstance(shown, dict) and isinstance(edited, dict):
             return self._fields(shown, edited, real, place)
         if isinstance(shown, list) and isinstance(edited, list):
-            return self._items(shown, edited, real, place)
-        return self._literal(edited, place)
+            return _like(real, self._items(shown, edited, real, place), place)
+        value = self._literal(edited, place)
+        return value if type(real) in (type(shown), str) else _like(real, value, place)
 
     def _fields(self, shown: Any, edited: Any, real: Any, place: str) -> Any:
-        if not isinstance(real, dict) or any(key not in real for key in shown):
+        if (held := fields(real)) is None or any(key not in held for key in shown):
             raise EditError(f"{place or 'the call'} was not shown as it is, so it cannot be edited")
-        return {
-            self._literal(key, place or "a name"): self.merge(
-                shown.get(key, _ABSENT), value, real.get(key, _ABSENT), f"{place}.{key}".lstrip(".")
-            )
-            for key, value in edited.items()
-        }
+        merged = {key: value for key, value in held.items() if key not in shown}
+        for key, value in edited.items():
+            was = held[key] if key in shown else _ABSENT
+            inner = f"{place}.{key}" if place else key
+            merged[self._literal(key, inner)] = self.merge(shown.get(key), value, was, inner)
+        return merged if isinstance(real, dict) else _like(real, merged, place)
 
     def _items(self, shown: Any, edited: Any, real: Any, place: str) -> Any:
         changed = [b for a, b in zip(shown, edited, strict=False) if not _same(a, b)]
@@ -95,7 +117,7 @@ class _Edit:
             self.merge(*each, f"{place}[{number}]")
             for number, each in enumerate(zip(shown, edited, real, strict=False))
         ]
-        return type(real)(merged + self._literal(edited[len(shown) :], place))
+        return merged + self._literal(edited[len(shown) :], place)
 
     def _is_masked(self, value: Any) -> bool:
         return any(

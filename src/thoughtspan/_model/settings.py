@@ -57,6 +57,7 @@ class Settings:
     prices: Mapping[str, Rates] = field(default_factory=dict, hash=False)
     viewer: str | None = None
     viewer_token: str | None = field(default=None, repr=False)
+    redaction_is_broken: bool = False  # Not a setting: one of the user's own rules did not load.
 
 
 class Options(TypedDict, total=False):
@@ -204,7 +205,7 @@ def load(
     if "content" not in given:
         values["content"] = _standard_content(environ, problems)
     if any(key in given and key not in values for key in _PRIVACY):
-        values["content"] = Content.NONE
+        values["content"], values["redaction_is_broken"] = Content.NONE, True
     values["max_content_bytes"] = _within_sdk_limit(
         values.get("max_content_bytes", Settings.max_content_bytes), environ
     )

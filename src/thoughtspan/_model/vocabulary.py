@@ -30,7 +30,7 @@ class Status(StrEnum):
 
 
 class Operation(StrEnum):
-    """The first word of a span's name. All but turn, step and human are `gen_ai.operation.name`s."""
+    """A span name's first word. All but turn, step and human are `gen_ai.operation.name`s."""
 
     AGENT = "invoke_agent"
     WORKFLOW = "invoke_workflow"

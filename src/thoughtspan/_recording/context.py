@@ -59,7 +59,7 @@ def wrap(function: _F, begin: Begin) -> _F:
 
     `begin` and the `Call`'s methods must not raise. None leaves the call unobserved.
     """
-    body = function if inspect.isroutine(function) else _callable_body(function)
+    body = body_of(function)
     if inspect.isasyncgenfunction(body):
         wrapper = _async_generator(function, begin)
     elif inspect.isgeneratorfunction(body):
@@ -71,8 +71,9 @@ def wrap(function: _F, begin: Begin) -> _F:
     return cast(_F, functools.wraps(function)(wrapper))
 
 
-def _callable_body(function: Callable[..., Any]) -> Callable[..., Any]:
-    return function if isinstance(function, functools.partial) else type(function).__call__
+def body_of(function: Callable[..., Any]) -> Callable[..., Any]:
+    is_plain = inspect.isroutine(function) or isinstance(function, functools.partial)
+    return function if is_plain else type(function).__call__
 
 
 def _plain(function: Callable[..., Any], begin: Begin) -> Callable[..., Any]:
@@ -136,7 +137,7 @@ def _async_generator(function: Callable[..., Any], begin: Begin) -> Callable[...
     async def traced(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         inner = function(*args, **kwargs)
         call = begin(args, kwargs) or Call(otel.get_current())
-        resumption = _first_unseen(inner)
+        resumption = first_unseen(inner)
         while True:
             try:
                 with call:
@@ -156,7 +157,7 @@ def _async_generator(function: Callable[..., Any], begin: Begin) -> Callable[...
     return traced
 
 
-def _first_unseen(inner: AsyncGenerator[Any, Any]) -> Any:
+def first_unseen(inner: AsyncGenerator[Any, Any]) -> Any:
     """Start `inner` hidden from the event loop, which would close it and its wrapper at once."""
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(firstiter=None, finalizer=_leave_to_wrapper)

@@ -120,12 +120,17 @@ class _Step:
                 "thoughtspan.step goes directly on a function; it was ignored on another object"
             )
             return function
+        return self._wrap(function, None)
+
+    def _wrap(self, function: _F, wanted: Callable[[], bool] | None) -> _F:
         name = self._name or getattr(function, "__name__", type(function).__name__)
         signature = None
         with contextlib.suppress(TypeError, ValueError):  # Some built-ins have none.
             signature = inspect.signature(function)
 
         def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+            if wanted is not None and not wanted():
+                return None
             return self._begin(name, function, lambda: self._arguments(signature, args, kwargs))
 
         return wrap(function, begin)

@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Callable, Hashable, Iterator
 
+from thoughtspan._model.stops import Stop
 from thoughtspan._model.vocabulary import Status
 from thoughtspan._recording.rendering import Renderer, size
 
@@ -18,8 +19,8 @@ control_flow: set[Callable[[Exception], Status | None]] = set()
 
 
 def status(error: BaseException) -> Status:
-    """Cancellation, Ctrl-C and a closed generator stop a step without failing it."""
-    if not isinstance(error, Exception):
+    """Cancellation, Ctrl-C, a closed generator and a person stop a step without failing it."""
+    if not isinstance(error, Exception) or isinstance(error, Stop):
         return Status.CANCELLED
     return next(filter(None, (judge(error) for judge in control_flow)), Status.FAILED)
 

@@ -23,7 +23,7 @@ class Refusal(NamedTuple):
 
 def _not_ours(record: logging.LogRecord) -> bool:
     """Or a program that logs at DEBUG would get a line for each of our requests."""
-    return record.threadName != THREAD
+    return not (record.threadName or "").startswith(THREAD)
 
 
 def _is_local(address: str) -> bool:
@@ -63,11 +63,23 @@ class Client:
         ours = b'"service":"thoughtspan"' in answer.replace(b" ", b"")
         return None if ours else Refusal("another program answers")
 
+    def send_json(
+        self, path: str, body: bytes, seconds: float = 0, limit: int = _MAX_REPLY_BYTES
+    ) -> bytes | Refusal:
+        """`seconds` is how long the other side may hold its reply back."""
+        return self._ask("POST", path, body, {"Content-Type": "application/json"}, seconds, limit)
+
     def close(self) -> None:
         self._session.close()
 
     def _ask(
-        self, method: str, path: str, body: bytes | None, headers: dict[str, str]
+        self,
+        method: str,
+        path: str,
+        body: bytes | None,
+        headers: dict[str, str],
+        seconds: float = 0,
+        limit: int = _MAX_REPLY_BYTES,
     ) -> bytes | Refusal:
         try:
             with self._session.request(
@@ -76,13 +88,13 @@ class Client:
                 data=body,
                 headers=headers,
                 auth=self._authorize,
-                timeout=_SECONDS,
+                timeout=(_SECONDS, _SECONDS + seconds),
                 allow_redirects=False,
                 stream=True,
             ) as response:
                 reply = b""
                 for piece in response.iter_content(_MAX_REPLY_BYTES):
-                    if len(reply := reply + piece) >= _MAX_REPLY_BYTES:
+                    if len(reply := reply + piece) >= limit:
                         break
         except requests.Timeout:
             return Refusal(TIMEOUT)

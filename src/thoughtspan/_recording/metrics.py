@@ -232,7 +232,9 @@ class Metrics:
         counts = Counter(
             self._series_of(step, None, None).of(catalogue.STALLED)
             for step in steps
-            if id(step) not in waiting and step.active_at < before
+            if id(step) not in waiting
+            and step.active_at < before
+            and step.operation is not Operation.HUMAN
         )
         # A series that merely stopped would keep its last value downstream.
         self._stalled.update(counts)

@@ -32,6 +32,7 @@ class Run:
         self.conversation: str | None = None
         self.attributes: dict[str, Any] = {}
         self.ended = False
+        self.steering: Any = None  # Its session, if it has passed a gate.
         self.steps = 0
         self.failed_steps = 0
         self._sums: dict[str, float] = {}
@@ -49,12 +50,7 @@ class Run:
             return self.steps - 1, self._latest_start
 
     def fingerprint(self, name: str, arguments: Any) -> str:
-        try:
-            canonical = _canonical([name, arguments])
-        except Exception:  # A cycle, or keys that do not sort.
-            canonical = name + self.render.json(arguments)
-        data = canonical.encode(errors="surrogatepass")
-        return hashlib.blake2b(data, key=self._key, digest_size=8).hexdigest()
+        return fingerprint(name, arguments, self._key, self.render, 8)
 
     def add(self, total: str, amount: float) -> None:
         with self.lock:
@@ -66,6 +62,15 @@ class Run:
             names.RUN_FAILED_STEPS: self.failed_steps,
             **self._sums,
         }
+
+
+def fingerprint(name: str, arguments: Any, key: bytes, render: Renderer, size: int) -> str:
+    try:
+        canonical = _canonical([name, arguments])
+    except Exception:  # A cycle, or keys that do not sort.
+        canonical = name + render.json(arguments)
+    data = canonical.encode(errors="surrogatepass")
+    return hashlib.blake2b(data, key=key, digest_size=size).hexdigest()
 
 
 def _comparable(value: Any) -> Any:

@@ -16,6 +16,7 @@ from thoughtspan._frameworks.langchain import (
 from thoughtspan._frameworks.langchain.roles import Program, Role
 from thoughtspan._frameworks.langchain.tree import Node
 from thoughtspan._frameworks.langchain.turns import MODEL_NODES, ExecutorTurns, GraphTurns
+from thoughtspan._model.stops import Stop
 from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._recording.guard import guarded
 from thoughtspan._recording.recorder import Recorder
@@ -234,6 +235,9 @@ def error(node: Node, raised: BaseException, inputs: Any = None) -> None:
         node.turns.settle()
     if not isinstance(raised, Exception):
         tree.cancel(node)
+    elif isinstance(raised, Stop):
+        if step is not None:  # Those inside it end by themselves, with their own outcome.
+            step.end(Status.CANCELLED)
     elif (command := internals.parent_command(raised)) is not None:
         if step is not None:
             # LangGraph rewrites `graph` as soon as the command has left the node that gave it.

@@ -12,7 +12,7 @@ from typing import Any
 from thoughtspan._frameworks.langchain.roles import Program
 from thoughtspan._model.vocabulary import Status
 from thoughtspan._recording import source
-from thoughtspan._recording.guard import guarded
+from thoughtspan._recording.guard import guarded, warn_once
 
 DISPATCHERS = ("thoughtspan.", "langchain_core.callbacks.")
 _AGENT_FACTORIES = ("langchain.agents.factory", "langgraph.prebuilt.chat_agent_executor")
@@ -77,6 +77,46 @@ def control_flow(error: Exception) -> Status | None:
 
 def stopped_at_breakpoint(loop: Any) -> bool:
     return getattr(loop, "status", None) in ("interrupt_before", "interrupt_after")
+
+
+def running_config() -> Mapping[str, Any]:
+    """The configuration of the node or tool that the caller is in, whether traced or not."""
+    configs = sys.modules.get("langchain_core.runnables.config")
+    return (configs and configs.var_child_runnable_config.get()) or {}
+
+
+def running_loop(config: Mapping[str, Any]) -> Any:
+    """The loop of the graph that gave out `config`. Its `stack` is closed when that graph ends."""
+    call = (config.get("configurable") or {}).get("__pregel_call")
+    loop = getattr(getattr(call, "keywords", {}).get("schedule_task"), "__self__", None)
+    return loop if hasattr(loop, "stack") else None
+
+
+def is_sync(config: Mapping[str, Any]) -> bool:
+    return type(running_loop(config)).__name__ == "SyncPregelLoop"
+
+
+def later_middleware(handler: Any) -> tuple[Any, Any] | None:
+    """A tool call's handler as the middleware that is still to come and the call itself."""
+    code, cells = getattr(handler, "__code__", None), getattr(handler, "__closure__", None)
+    if code is None or not cells or handler.__module__ not in _AGENT_FACTORIES:
+        return None
+    held = dict(zip(code.co_freevars, cells, strict=True))
+    if not {"inner", "execute"} <= held.keys():
+        warn_once("this LangChain hides later middleware; list SteeringMiddleware last")
+        return None
+    return held["inner"].cell_contents, held["execute"].cell_contents
+
+
+def is_injected(name: str, value: object) -> bool:
+    """Whether LangGraph, and not the caller, fills this parameter of a node or tool."""
+    if name == "config":
+        return isinstance(value, dict) and "configurable" in value
+    if name in ("runtime", "store", "writer", "callbacks"):
+        homes = [kind.__module__ for kind in type(value).__mro__]
+        homes.append(getattr(value, "__module__", None) or "")
+        return any(home.startswith(_FRAMEWORKS) for home in homes)
+    return False
 
 
 def executor_of(owner: Any) -> Any:

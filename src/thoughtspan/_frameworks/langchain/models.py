@@ -51,9 +51,8 @@ def start(
     parameters = call.get("invocation_params") or {}
     if "ls_provider" not in metadata:
         metadata = {**(internals.model_metadata(model) or {}), **metadata}
-    provider = metadata.get("ls_provider")
     request = {
-        names.PROVIDER: _PROVIDERS.get(provider, provider) if isinstance(provider, str) else None,
+        names.PROVIDER: provider_of(metadata),
         names.REQUEST_TEMPERATURE: _real(metadata.get("ls_temperature")),
         names.REQUEST_MAX_TOKENS: metadata.get("ls_max_tokens"),
         names.REQUEST_TOP_P: _real(parameters.get("top_p")),
@@ -145,17 +144,7 @@ def record_usage(step: ModelStep, result: LLMResult) -> None:
     if counts and counts.get("total_cost") == 0:
         step.was_cached()
     elif counts:
-        read, written = counts.get("input_token_details"), counts.get("output_token_details")
-        step.usage = Usage(
-            counts.get("input_tokens"),
-            counts.get("output_tokens"),
-            read and _detail(read, "cache_read"),
-            read
-            and (
-                _detail(read, "cache_creation") or _detail(read, "m_input_tokens", "h_input_tokens")
-            ),
-            written and _detail(written, "reasoning"),
-        )
+        step.usage = usage_of(counts)
     elif isinstance(raw := _first([result.llm_output], "token_usage", "usage"), dict):
         step.usage = Usage(
             raw.get("prompt_tokens", raw.get("input_tokens")),
@@ -163,6 +152,23 @@ def record_usage(step: ModelStep, result: LLMResult) -> None:
             cache_read=_first([raw.get("prompt_tokens_details")], "cached_tokens"),
             reasoning=_first([raw.get("completion_tokens_details")], "reasoning_tokens"),
         )
+
+
+def usage_of(counts: Mapping[str, Any]) -> Usage:
+    read, written = counts.get("input_token_details"), counts.get("output_token_details")
+    return Usage(
+        counts.get("input_tokens"),
+        counts.get("output_tokens"),
+        read and _detail(read, "cache_read"),
+        read
+        and (_detail(read, "cache_creation") or _detail(read, "m_input_tokens", "h_input_tokens")),
+        written and _detail(written, "reasoning"),
+    )
+
+
+def provider_of(metadata: Mapping[str, Any]) -> str | None:
+    provider = metadata.get("ls_provider")
+    return _PROVIDERS.get(provider, provider) if isinstance(provider, str) else None
 
 
 def _detail(details: Mapping[str, Any], *endings: str) -> int:

@@ -21,7 +21,7 @@ from thoughtspan._recording.run import Run
 _STEP = otel.create_key("thoughtspan.step")
 # With this key a step's context is one copy, not two. The API does not name it.
 (_SPAN,) = trace.set_span_in_context(trace.INVALID_SPAN, Context())
-_NO_OPERATION = (Operation.TURN, Operation.STEP)
+_NO_OPERATION = (Operation.TURN, Operation.STEP, Operation.HUMAN)
 _MAX_LINKS = 100
 _MAX_FAILURES = 256
 
@@ -248,6 +248,8 @@ class Step:
         # The context points back here; without it the step is freed at once, not by the collector.
         self.context = Context({**self.context, _STEP: self.parent})
         self.span.end(at)
+        if self.parent is None and self.run.steering is not None:
+            self.run.steering.release(self.run)
 
 
 def _parent(context: Context, recorder: Recorder) -> Step | None:

@@ -1,0 +1,197 @@
+"""`thoughtspan.gate`: makes a graph node or any function steerable."""
+
+import functools
+import inspect
+from collections.abc import AsyncGenerator, Callable, Generator
+from typing import Any, TypeVar, Unpack, cast, overload
+
+from opentelemetry import context as otel
+
+from thoughtspan._frameworks.langchain import internals
+from thoughtspan._model.edits import EditError
+from thoughtspan._model.stops import Rejected
+from thoughtspan._recording import context as contexts
+from thoughtspan._recording.decorator import step
+from thoughtspan._steering.passage import Passage
+from thoughtspan._steering.question import Answer
+from thoughtspan._steering.rules import EVERY, Call, Options, Rules
+from thoughtspan._steering.session import current, graph_of, open_step
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+_ANY = inspect.signature(lambda *args, **kwargs: None)
+
+
+class _Invocation:
+    """One call's arguments by name, apart from those that are not the caller's to choose."""
+
+    def __init__(self, name: str, signature: inspect.Signature, args: Any, kwargs: Any) -> None:
+        self._given = args, kwargs
+        try:
+            bound = signature.bind(*args, **kwargs)
+        except TypeError:  # A decorator below may supply the rest. If not, the call will say so.
+            bound = _ANY.bind(*args, **kwargs)
+        bound.apply_defaults()  # A person should see `force=True` though the caller left it out.
+        self._bound = bound
+        given = {
+            key: value
+            for place, (key, value) in enumerate(bound.arguments.items())
+            if not (place == 0 and key in ("self", "cls")) and not internals.is_injected(key, value)
+        }
+        self.call = Call("step", name, given, accept=self._accept)
+
+    def _accept(self, edited: dict[str, Any]) -> dict[str, Any]:
+        if odd := edited.keys() ^ self.call.arguments.keys():
+            raise EditError(f"it adds or removes the parameter {min(odd)}")
+        return edited
+
+    def start(self, function: Any, passage: Passage, answer: Answer | None) -> Any:
+        args, kwargs = self._given
+        if answer is not None and answer.outcome == "edit" and answer.arguments is not None:
+            self._bound.arguments.update(answer.arguments)
+            self.call = self.call._replace(arguments=answer.arguments)
+            args, kwargs = self._bound.args, self._bound.kwargs
+        inside = contexts.wrap(function, lambda *_: contexts.Call(passage.context))
+        return inside(*args, **kwargs)
+
+
+class _Gate:
+    def __init__(
+        self, name: str | None, rules: Rules, otherwise: Callable[[Rejected], Any] | None
+    ) -> None:
+        self._name, self._rules, self._otherwise = name, rules, otherwise
+
+    def __call__(self, function: _F) -> _F:
+        if isinstance(function, staticmethod | classmethod):
+            return cast(_F, type(function)(self(function.__func__)))
+        if inspect.isclass(function) or not callable(function) or hasattr(function, "invoke"):
+            raise TypeError("thoughtspan.gate goes directly on a function, below @tool")
+        name = self._name or getattr(function, "__name__", type(function).__name__)
+        signature = inspect.signature(function)
+
+        def bind(args: Any, kwargs: Any) -> _Invocation:
+            return _Invocation(name, signature, args, kwargs)
+
+        body = contexts.body_of(function)
+        make = self._coroutine if inspect.iscoroutinefunction(body) else self._plain
+        if inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body):
+            if self._rules.when_output or self._otherwise:
+                raise TypeError("when_output and otherwise do not apply to a generator")
+            make = self._generator if inspect.isgeneratorfunction(body) else self._async_generator
+        gated = functools.wraps(function)(make(function, name, bind))
+        # A call that is in no run gets one, so that the decision and the call share a trace.
+        outermost = step(name, type="workflow")
+        return cast(_F, outermost._wrap(gated, lambda: open_step(otel.get_current()) is None))
+
+    def _instead(self, rejected: Rejected) -> Any:
+        if self._otherwise is None:
+            raise rejected
+        return self._otherwise(rejected)
+
+    def _plain(self, function: Any, name: str, bind: Any) -> Any:
+        def gated(*args: Any, **kwargs: Any) -> Any:
+            invocation = bind(args, kwargs)
+            with Passage(self._rules, is_async=False, name=name) as passage:
+                try:
+                    answer = passage.wait(passage.admit(invocation.call))
+                except Rejected as rejected:
+                    return self._instead(rejected)
+                value = invocation.start(function, passage, answer)
+                try:
+                    passage.wait(passage.review(invocation.call, value))
+                except Rejected as rejected:
+                    return self._instead(rejected)
+                return value
+
+        return gated
+
+    def _coroutine(self, function: Any, name: str, bind: Any) -> Any:
+        async def instead(rejected: Rejected) -> Any:
+            value = self._instead(rejected)
+            return await value if inspect.isawaitable(value) else value
+
+        async def gated(*args: Any, **kwargs: Any) -> Any:
+            invocation = bind(args, kwargs)
+            with Passage(self._rules, is_async=True, name=name) as passage:
+                try:
+                    answer = await passage.await_(passage.admit(invocation.call))
+                except Rejected as rejected:
+                    return await instead(rejected)
+                value = await invocation.start(function, passage, answer)
+                try:
+                    await passage.await_(passage.review(invocation.call, value))
+                except Rejected as rejected:
+                    return await instead(rejected)
+                return value
+
+        return gated
+
+    def _generator(self, function: Any, name: str, bind: Any) -> Any:
+        def gated(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+            invocation = bind(args, kwargs)
+            with Passage(self._rules, is_async=False, name=name) as passage:
+                answer = passage.wait(passage.admit(invocation.call))
+                return (yield from invocation.start(function, passage, answer))
+
+        return gated
+
+    def _async_generator(self, function: Any, name: str, bind: Any) -> Any:
+        async def gated(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+            invocation = bind(args, kwargs)
+            with Passage(self._rules, is_async=True, name=name) as passage:
+                answer = await passage.await_(passage.admit(invocation.call))
+                inner = invocation.start(function, passage, answer)
+                resumption = contexts.first_unseen(inner)
+                while True:
+                    try:
+                        item = await resumption
+                    except StopAsyncIteration:
+                        return
+                    try:
+                        resumption = inner.asend((yield item))
+                    except BaseException as error:
+                        resumption = inner.athrow(error)
+
+        return gated
+
+
+@overload
+def gate(name: _F) -> _F: ...
+@overload
+def gate(
+    name: str | None = None,
+    *,
+    approve: bool | None = None,
+    otherwise: Callable[[Rejected], Any] | None = None,
+    **rules: Unpack[Options],
+) -> _Gate: ...
+def gate(
+    name: Any = None,
+    *,
+    approve: bool | None = None,
+    otherwise: Callable[[Rejected], Any] | None = None,
+    **rules: Unpack[Options],
+) -> Any:
+    """Let a person approve, edit or reject each call of a function, and pause the run before it.
+
+    With no other rule every call needs approval; with `approve=False` it only makes the run
+    steerable. A refused call raises `Rejected`, or returns `otherwise(rejected)`.
+    """
+    if approve is not None and not isinstance(approve, bool):
+        raise TypeError(f"approve is {approve!r}; use True or False, or when= for a predicate")
+    if otherwise is not None and not callable(otherwise):
+        raise TypeError(f"otherwise is {otherwise!r}; use a function")
+    chosen = Rules(**rules)
+    if approve or (approve is None and not chosen.has_condition):
+        chosen.approve = frozenset([EVERY])
+    if name is None or isinstance(name, str):
+        return _Gate(name, chosen, otherwise)
+    return _Gate(None, chosen, otherwise)(name)
+
+
+def feedback() -> list[str]:
+    """What people have sent to this run since it was last read, to be put into the next prompt.
+
+    `SteeringMiddleware` does that by itself.
+    """
+    session = current(otel.get_current(), graph_of(internals.running_config()))
+    return session.take_feedback() if session is not None else []
