@@ -71,7 +71,7 @@ def attach(args: argparse.Namespace, context: "Context", url: str) -> None:
     }
     if not settings.content_is_set():
         environment["THOUGHTSPAN_CONTENT"] = "step"
-    agent = Agent(name, lambda: AgentProcess([target, args.agent_mode or ""], environment))
+    agent = Agent(target, lambda: AgentProcess([target, args.agent_mode or ""], environment))
     if not args.agent_in_background:
         agent.load_now()
         refuse([agent.error] if agent.error else [])

@@ -1,6 +1,7 @@
 """Run real LangGraph agents on a scripted model, show them live, and print the tree."""
 
 import argparse
+import json
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -9,13 +10,18 @@ from urllib.parse import urlsplit
 
 from thoughtspan._cli import browser, viewing
 from thoughtspan._cli.errors import refuse, require_extra
+from thoughtspan._demo import real
 from thoughtspan._model import settings
+from thoughtspan._model.stops import RunCancelled
 from thoughtspan._model.vocabulary import Content
 from thoughtspan._setup.launch import redactor_path, wrong_settings
 
-_SCENARIOS = ("trip", "trip-fixed", "assistant", "failing")
+_SCENARIOS = ("trip", "trip-fixed", "approval", "assistant", "failing")
 _ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 _SECONDS_FOR_THE_PAGE = 2.5
+_ATTACH = ("--agent=thoughtspan._demo.attached:assistant", "--agent-in-background")
+_APPROVAL = "The booking waits for you: approve, edit or reject it in the page.\n"
+_NOBODY = "With no viewer nobody can approve the booking, so it is refused.\n"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,8 +45,12 @@ def execute(args: argparse.Namespace) -> int:
     content = chosen.content if settings.content_is_set() else Content.STEP
     if args.no_view:
         return _play(args, content, None, live=chosen.viewer is not None)
-    with viewing.opened(args, chosen) as viewer:
+    if args.model:
+        os.environ[real.VARIABLE] = json.dumps([args.model, args.base_url])
+    with viewing.opened(args, chosen, _ATTACH) as viewer:
         code = _play(args, content, viewer, live=True)
+        if viewer.process is not None:
+            print(f"\nAsk the assistant yourself at {viewer.link('/workbench')}")
         viewer.serve_until_stopped(lambda line: print(f"\n{line}", flush=True))
     return code
 
@@ -65,10 +75,14 @@ def _play(
     provider = _provider(options, sending=exporting or live)
     ended = _keep_spans(provider)
     curtain = _show(viewer, provider) if viewer else 0.0
+    if args.scenario == "approval":
+        print(_APPROVAL if live else _NOBODY, flush=True)
     play, failure = _scenario(args), None
     time.sleep(max(curtain - time.monotonic(), 0))
     try:
         play()
+    except RunCancelled:
+        pass  # From the page, and the tree says so.
     except Exception as error:
         if not args.model:
             raise
@@ -107,7 +121,7 @@ def _show(viewer: viewing.Viewer, provider: Any) -> float:
 
     provider.id_generator = Foretold()
     pace.watched = True
-    page = f"{viewer.address}/#/runs/{trace_id:032x}"
+    page = viewer.link(f"/runs/{trace_id:032x}")
     print(f"Watch it live at {page}\n", flush=True)
     browser.open_page(page)
     return time.monotonic() + _SECONDS_FOR_THE_PAGE
@@ -137,22 +151,15 @@ def _scenario(args: argparse.Namespace) -> Callable[[], None]:
     from thoughtspan._demo import assistant, failing, trip
 
     if args.model:
-        real = _real_model(args.model, args.base_url, streaming=not args.no_view)
-        return lambda: assistant.run(real, args.prompt)
+        model = real.model(args.model, args.base_url, streaming=not args.no_view)
+        return lambda: assistant.run(model, args.prompt)
     if args.scenario == "assistant":
         return lambda: assistant.run(None, None)
     if args.scenario == "failing":
         return failing.run
+    if args.scenario == "approval":
+        return lambda: trip.run(faults=False, steered=True)
     return lambda: trip.run(faults=args.scenario != "trip-fixed")
-
-
-def _real_model(name: str, address: str, *, streaming: bool) -> Any:
-    from langchain_openai import ChatOpenAI
-    from pydantic import SecretStr
-
-    key = SecretStr(os.environ.get("OPENAI_API_KEY") or "none")
-    more: dict[str, Any] = {"streaming": True, "stream_usage": True} if streaming else {}
-    return ChatOpenAI(model=name, base_url=address, api_key=key, max_completion_tokens=1024, **more)
 
 
 def _provider(options: settings.Options, *, sending: bool) -> Any:
@@ -163,11 +170,10 @@ def _provider(options: settings.Options, *, sending: bool) -> Any:
 
     from thoughtspan._setup.instrumentor import ThoughtspanInstrumentor
     from thoughtspan._setup.pipeline import init
+    from thoughtspan._workbench.tracing import service_name
 
     if sending:
-        named = "service.name" in os.environ.get("OTEL_RESOURCE_ATTRIBUTES", "")
-        named = named or "OTEL_SERVICE_NAME" in os.environ
-        init(service_name=None if named else "thoughtspan-demo", **options)
+        init(service_name=service_name("thoughtspan-demo"), **options)
         return trace.get_tracer_provider()
     provider = TracerProvider(resource=Resource({SERVICE_NAME: "thoughtspan-demo"}))
     ThoughtspanInstrumentor().instrument(tracer_provider=provider, **options)

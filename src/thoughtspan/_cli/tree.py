@@ -86,7 +86,8 @@ def _header(run: Run) -> Iterator[Text]:
         yield Text("No content was recorded; THOUGHTSPAN_CONTENT=step turns it on.")
     earlier = {link.trace_id for root in run.roots for link in root.span.links} - {run.id}
     for trace_id in sorted(earlier):
-        yield Text(f"Continues run {trace_id}")
+        is_original = trace_id == run.roots[0].text(names.BRANCH_RUN)
+        yield Text(f"{'Branch of' if is_original else 'Continues'} run {trace_id}")
 
 
 def _tree(run: Run, console: Console) -> Iterator[Text]:

@@ -53,8 +53,9 @@ class ScriptedModel(BaseChatModel):
         **kwargs: Any,
     ) -> ChatResult:
         pace.wait(_SECONDS_PER_REPLY)
-        line = self.script.pop(0)
-        reply = line if isinstance(line, AIMessage) else line(messages)
+        # The last line stays: feedback earns a model another turn.
+        line = self.script.pop(0) if len(self.script) > 1 else self.script[0]
+        reply = line.model_copy() if isinstance(line, AIMessage) else line(messages)
         if pace.watched and run_manager:
             _stream(reply, run_manager)
         read, wrote = count_tokens_approximately(messages), count_tokens_approximately([reply])

@@ -1,10 +1,11 @@
 """A supervisor and two agents book a business hotel with an airport transfer."""
 
+import json
 from typing import Any
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import ToolRetryMiddleware
-from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.tools import BaseTool, tool
 from langgraph.config import get_store
 from langgraph.graph import END, START, MessagesState, StateGraph
@@ -13,8 +14,11 @@ from langgraph.types import Command
 
 from thoughtspan._demo import knowledge, pace
 from thoughtspan._demo.model import Line, ScriptedModel, say
+from thoughtspan.langchain import SteeringMiddleware
 
 REQUEST = "Book me a business hotel in Lisbon for 12-14 March, with a transfer from the airport."
+APPROVAL_SECONDS = 600
+_NO_ROOM = "No room was booked."
 
 
 class ServiceUnavailable(Exception):
@@ -42,7 +46,7 @@ def weather(city: str) -> str:
     return "17 °C, light rain"
 
 
-def _booking(outages: int) -> BaseTool:
+def booking(outages: int) -> BaseTool:
     failures = iter(range(outages))
 
     @tool
@@ -51,7 +55,12 @@ def _booking(outages: int) -> BaseTool:
         pace.wait(0.05)
         if next(failures, None) is not None:
             raise ServiceUnavailable("503 Service Unavailable from the booking system")
-        return {"confirmation": "TB-4821", "total_eur": 185 * nights}
+        return {
+            "confirmation": "TB-4821",
+            "hotel": name,
+            "nights": nights,
+            "total_eur": 185 * nights,
+        }
 
     return book_hotel
 
@@ -79,8 +88,26 @@ def _to(worker: str, reason: str) -> Line:
     return say("", ("delegate", {"to": worker, "reason": reason}))
 
 
-def _supervisor_script() -> list[Line]:
-    return [
+def booking_news(prompt: list[BaseMessage]) -> str:
+    """By what really happened, since a person may have edited or rejected the call."""
+    result = [m for m in prompt if isinstance(m, ToolMessage) and m.name == "book_hotel"][-1]
+    if result.status == "error":
+        return f"{_NO_ROOM} {result.text}"
+    room = json.JSONDecoder().raw_decode(result.text, result.text.index('{"confirmation"'))[0]
+    return f"{room['hotel']} is booked for {room['nights']} nights, confirmation TB-4821."
+
+
+def _if_booked(line: Line) -> Line:
+    def choose(prompt: list[BaseMessage]) -> AIMessage:
+        if (news := booking_news(prompt)).startswith(_NO_ROOM):
+            return say(f"{news} So I ordered no car either.")
+        return line if isinstance(line, AIMessage) else line(prompt)
+
+    return choose
+
+
+def _supervisor_script(*, steered: bool) -> list[Line]:
+    script: list[Line] = [
         say("1. Book a hotel within policy. 2. Book a car from the airport. 3. Check both."),
         _to("hotel_agent", "Book a hotel first: the transfer needs its address."),
         _to("transfer_agent", "Book a car from the airport to Tejo Business."),
@@ -88,6 +115,10 @@ def _supervisor_script() -> list[Line]:
         say("The dates match, 185 EUR is under the limit, and the car goes to the same hotel."),
         say("Booked: Tejo Business, 12-14 March (TB-4821), and a car at 19:40 (CAR-207)."),
     ]
+    if steered:
+        script[2] = _if_booked(script[2])
+        script[-1] = lambda prompt: say(f"{booking_news(prompt)} A car waits at 19:40 (CAR-207).")
+    return script
 
 
 def _hotel_script() -> list[Line]:
@@ -104,7 +135,7 @@ def _hotel_script() -> list[Line]:
             ("book_hotel", {"name": "Tejo Business", "nights": 2}),
             thinking="Alfama Palace is over the 220 EUR limit, so Tejo Business it is.",
         ),
-        say("Tejo Business is booked for 2 nights, confirmation TB-4821."),
+        lambda prompt: say(booking_news(prompt)),
     ]
 
 
@@ -117,9 +148,15 @@ def _transfer_script(lookups: int) -> list[Line]:
     ]
 
 
-def build(*, faults: bool = True) -> Any:
-    """With `faults`, the booking system fails once and the model repeats a lookup."""
-    model = ScriptedModel(script=_supervisor_script())
+def build(*, faults: bool = True, steered: bool = False) -> Any:
+    """With `faults`, the booking system fails once and the model repeats a lookup.
+
+    If it is `steered`, the hotel's booking waits for a person.
+    """
+    model = ScriptedModel(script=_supervisor_script(steered=steered))
+
+    def gate(*tools: str) -> list[Any]:
+        return [SteeringMiddleware(approve=tools, timeout=APPROVAL_SECONDS)] if steered else []
 
     def plan(state: MessagesState) -> dict[str, Any]:
         profile = get_store().get(("travellers",), "me")
@@ -140,13 +177,14 @@ def build(*, faults: bool = True) -> Any:
 
     hotel_agent = create_agent(
         ScriptedModel(script=_hotel_script()),
-        [travel_policy, search_hotels, weather, _booking(outages=int(faults))],
-        middleware=[ToolRetryMiddleware(initial_delay=0.05, jitter=False)],
+        [travel_policy, search_hotels, weather, booking(outages=int(faults))],
+        middleware=[*gate("book_hotel"), ToolRetryMiddleware(initial_delay=0.05, jitter=False)],
         name="hotel_agent",
     )
     transfer_agent = create_agent(
         ScriptedModel(script=_transfer_script(lookups=4 if faults else 1)),
         [geocode, book_transfer],
+        middleware=gate(),
         name="transfer_agent",
     )
     graph = StateGraph(MessagesState)
@@ -166,7 +204,7 @@ def build(*, faults: bool = True) -> Any:
     return graph.compile(name="trip_planner", store=store)
 
 
-def run(*, faults: bool) -> None:
-    build(faults=faults).invoke(
+def run(*, faults: bool, steered: bool = False) -> None:
+    build(faults=faults, steered=steered).invoke(
         {"messages": [HumanMessage(REQUEST)]}, {"configurable": {"thread_id": "lisbon-trip"}}
     )

@@ -30,6 +30,11 @@ class Answer(BaseModel):
     message: str = ""
     by: str
 
+    @property
+    def ends_the_turn(self) -> bool:
+        """A model can be told that its call was rejected. Other code has no value for that."""
+        return self.action == "reject" and not self.question.is_tool_call
+
 
 class Fork(BaseModel):
     """What a branch starts from: `thread` as it was at `time`, in nanoseconds since 1970."""
@@ -53,7 +58,7 @@ class Start(BaseModel):
     follows: bool = False
     answers: list[Answer] = []
     fork: Fork | None = None
-    recall: bool = False  # Run nothing, and only say what the thread waits for.
+    rehearsal: bool = False  # Run nothing, and only say whether the answers can be applied.
 
 
 class Stop(BaseModel):
@@ -87,6 +92,7 @@ class Ended(BaseModel):
     answer: str | None = None
     error: str | None = None
     questions: list[Question] = []
+    values: list[JsonValue] = []  # After a rehearsal: those of the answers, redacted.
 
 
 Command = Start | Stop

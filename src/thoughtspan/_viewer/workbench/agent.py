@@ -27,10 +27,11 @@ class Job:
 
 class Agent:
     def __init__(self, target: str, spawn: Callable[[], AgentProcess]) -> None:
-        self._spawn = spawn
+        self.target, self._spawn = target, spawn
         self._process: AgentProcess | None = None
         self._settled = asyncio.Event()
-        self.facts = wire.Ready(name=target, remembers=False, has_checkpointer=False, examples=[])
+        name = target.rpartition(":")[2]
+        self.facts = wire.Ready(name=name, remembers=False, has_checkpointer=False, examples=[])
         self.error: str | None = None
         self.jobs: dict[str, Job] = {}
 

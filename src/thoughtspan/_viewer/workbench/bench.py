@@ -12,6 +12,7 @@ from thoughtspan._model import workbench as wire
 from thoughtspan._viewer.context import Context, log
 from thoughtspan._viewer.workbench import people, shapes
 from thoughtspan._viewer.workbench.agent import Agent
+from thoughtspan._viewer.workbench.questions import Questions
 from thoughtspan._viewer.workbench.threads import Thread, Turn, new_run_id
 
 MAX_THREADS = 200
@@ -29,12 +30,16 @@ class Bench:
         self._context, self.agent = context, agent
         self._max_runs, self._time_limit = max_runs, time_limit
         self.threads: dict[str, Thread] = {}  # The last used comes last.
+        self._questions = Questions(context, agent.target)
         self._tasks: set[asyncio.Task[None]] = set()
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self.agent.start()
         self._background(self._replace_when_stuck())
+        for turn in await self._questions.left_waiting():
+            self._keep(turn)
+            self._background(self._drive(turn, None))
         try:
             yield
         finally:
@@ -129,10 +134,16 @@ class Bench:
         await people.stop(self._context, who, self.agent.facts.name, turn.runs[-1], why)
 
     async def _drive(self, turn: Turn, start: wire.Start | None) -> None:
+        """Without a start, the turn is waiting already."""
         try:
-            while start is not None and not turn.stopped.done():
-                ended = await self._run(turn, start)
-                start = await self._after(turn, ended) if ended else None
+            start = start or await self._resumption(turn)
+            while start and not turn.stopped.done() and (ended := await self._run(turn, start)):
+                turn.answer = turn.answer if ended.answer is None else ended.answer
+                turn.thread.has_state |= ended.status == "completed" and self.agent.facts.remembers
+                if ended.status == "waiting":
+                    await self._questions.post(turn, self.agent.facts.name, ended.questions)
+                turn.become(ended.status, ended.error)
+                start = await self._resumption(turn) if ended.status == "waiting" else None
         except Exception as error:
             log.error("thoughtspan: %s", error)
             self.agent.stop(turn.runs[-1])
@@ -162,35 +173,38 @@ class Bench:
         # One that got to its end all the same has done its work, and says so.
         return None if turn.stopped.done() and ended.status != "completed" else ended
 
-    async def _after(self, turn: Turn, ended: wire.Ended) -> wire.Start | None:
-        """The run that resumes this one, if there is to be any."""
-        turn.answer = turn.answer if ended.answer is None else ended.answer
-        turn.thread.has_state |= ended.status == "completed" and self.agent.facts.remembers
-        turn.become(ended.status, ended.error)
-        if ended.status != "waiting":
+    async def _resumption(self, turn: Turn) -> wire.Start | None:
+        """The run that takes a waiting turn on, if there is to be any."""
+        waiting, run = turn.runs[-1], new_run_id()
+        answers = await self._questions.answers(turn)
+        if refusal := next((each for each in answers if each.ends_the_turn), None):
+            await self._questions.settle(waiting, applied={refusal.question.key: None})
+            turn.become("cancelled", f"Rejected by {refusal.by}. {refusal.message}".strip())
             return None
-        asking = asyncio.create_task(
-            people.ask(self._context, ended.run, self.agent.facts.name, ended.questions)
-        )
-        try:
-            either: list[asyncio.Future[Any]] = [asking, turn.stopped]
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            asking.cancel()
-            await asyncio.wait([asking])
-        if turn.stopped.done():
-            return None
-        if isinstance(answers := asking.result(), str):
-            turn.become("cancelled", answers)
-            return None
-        await self.agent.ready()
         while self._running() >= self._max_runs and not turn.stopped.done():
             await asyncio.sleep(_TICK_SECONDS)
         if turn.stopped.done():
+            await self._questions.settle(waiting)
             return None
-        turn.runs.append(new_run_id())
         turn.become("running")
-        return wire.Start(run=turn.runs[-1], thread=turn.thread.id, answers=answers)
+        with contextlib.suppress(HTTPException):  # The rehearsal then fails, and says why.
+            await self.agent.ready()
+        start = wire.Start(run=run, thread=turn.thread.id, answers=answers)
+        rehearsal = start.model_copy(update={"run": new_run_id(), "rehearsal": True})
+        tried = await self.agent.run(rehearsal, turn.write).ended
+        if turn.stopped.done():
+            await self._questions.settle(waiting)
+            return None
+        if tried.status != "completed":
+            await self._questions.settle(waiting, refused=tried.error or tried.status)
+            turn.become("failed", tried.error)
+            return None
+        # Spent before it has any effect, so that no crash can make a decision count twice.
+        keys = (each.question.key for each in answers)
+        await self._questions.settle(waiting, applied=dict(zip(keys, tried.values, strict=True)))
+        turn.runs.append(run)
+        turn.thread.touch()
+        return start
 
     async def _replace_when_stuck(self) -> None:
         while True:

@@ -1,0 +1,91 @@
+"""A graph's interrupts as requests in the store, where they outlast a restart of the viewer."""
+
+import sqlite3
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from thoughtspan._model import workbench as wire
+from thoughtspan._viewer.context import Context
+from thoughtspan._viewer.steering import desk, interrupts
+from thoughtspan._viewer.steering.interrupts import Interrupt
+from thoughtspan._viewer.steering.state import until_set
+from thoughtspan._viewer.workbench.threads import Thread, Turn
+
+_LOOK_SECONDS = 0.25
+
+
+class Questions:
+    def __init__(self, context: Context, target: str) -> None:
+        # By its target, so that a viewer with another agent leaves them alone.
+        self._context, self._owner = context, target
+
+    async def post(self, turn: Turn, agent: str, questions: list[wire.Question]) -> None:
+        def post_all(db: sqlite3.Connection) -> None:
+            for each in questions:
+                note = {"thread": turn.thread.id, "runs": turn.runs, "question": each.model_dump()}
+                shown = each.model_dump(exclude={"key", "is_tool_call"})
+                interrupts.post(db, self._owner, run=turn.runs[-1], agent=agent, note=note, **shown)
+
+        await desk.write(self._context, post_all)
+
+    def _of(self, db: sqlite3.Connection, run: str) -> list[Interrupt]:
+        return [e for e in interrupts.unsettled(db, self._owner) if e.approval["run"] == run]
+
+    async def answers(self, turn: Turn) -> list[wire.Answer]:
+        """Waits until all are answered, one ends the turn, or the turn is stopped."""
+        while not turn.stopped.done():
+            changed = self._context.steering.changed
+            asked = await desk.read(self._context, lambda db: self._of(db, turn.runs[-1]))
+            given = [answer for each in asked if (answer := _answer(each))]
+            if not asked:
+                turn.stopped.set_result(("cancelled", "Its requests were deleted with their run."))
+            elif len(given) == len(asked) or any(each.ends_the_turn for each in given):
+                return given
+            while not (changed.is_set() or turn.stopped.done()):
+                await until_set(changed, time.monotonic() + _LOOK_SECONDS)
+        return []
+
+    async def settle(
+        self, run: str, *, applied: Mapping[str, Any] = {}, refused: str | None = None
+    ) -> None:
+        """`applied` has the redacted value of each such answer, by key. The rest are withdrawn."""
+
+        def settle_all(db: sqlite3.Connection) -> None:
+            for each in self._of(db, run):
+                request, key = (db, self._owner, each.approval["id"]), each.note["question"]["key"]
+                if key in applied:
+                    interrupts.settle(*request, "applied", arguments=applied[key])
+                elif refused:
+                    interrupts.settle(*request, "invalid", message=refused)
+                else:
+                    interrupts.settle(*request, "withdrawn")
+
+        await desk.write(self._context, settle_all)
+
+    async def left_waiting(self) -> list[Turn]:
+        """The turns that waited when the viewer last stopped."""
+
+        def find(db: sqlite3.Connection) -> list[tuple[Any, Any]]:
+            notes = {e.note["thread"]: e.note for e in interrupts.unsettled(db, self._owner)}
+            query = "SELECT json_extract(summary, '$.prompt'), start FROM runs WHERE id = ?"
+            return [(n, db.execute(query, n["runs"][:1]).fetchone()) for n in notes.values()]
+
+        turns = []
+        for note, row in await desk.read(self._context, find):
+            prompt, start = row or ("", time.time() * 1000)
+            thread = Thread(note["thread"])
+            turns.append(Turn(thread, prompt, runs=note["runs"], status="waiting", start=start))
+        return turns
+
+
+def _answer(asked: Interrupt) -> wire.Answer | None:
+    if (decision := asked.approval["decision"]) is None:
+        return None
+    return wire.Answer(
+        question=asked.note["question"],
+        action=decision["action"],
+        value=asked.typed,
+        message=decision["message"],
+        by=decision["who"],
+    )

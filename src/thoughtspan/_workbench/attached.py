@@ -1,0 +1,110 @@
+"""The user's agent behind one interface, whether it is a graph or not, sync or async."""
+
+import asyncio
+import contextlib
+import json
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+
+from thoughtspan._frameworks.langchain import roles, state
+from thoughtspan._model import workbench as wire
+
+_MAX_HISTORIES = 2000
+
+
+class Refusal(Exception):
+    """Why a turn cannot be run, for the person who asked."""
+
+
+class Attached:
+    def __init__(
+        self, runnable: Runnable[Any, Any], name: str, examples: Sequence[str], *, is_async: bool
+    ) -> None:
+        self.runnable: Any = runnable
+        self.is_async = is_async
+        self.name = roles.given_name(runnable.get_name().strip("<>")) or name
+        self.is_graph = hasattr(runnable, "get_state")
+        saver = getattr(runnable, "checkpointer", None)
+        self.saver: Any = saver if hasattr(saver, "get_tuple") else None
+        self._examples = list(examples)
+        self._fields = _fields(runnable)
+        self._is_model = isinstance(getattr(runnable, "bound", runnable), BaseChatModel)
+        self.takes_messages = self._is_model or "messages" in self._fields
+        # Without a checkpointer: the messages so far by thread, and those before each run.
+        self.histories: OrderedDict[str, list[Any]] = OrderedDict()
+
+    def facts(self) -> wire.Ready:
+        return wire.Ready(
+            name=self.name,
+            remembers=self.saver is not None or self.takes_messages,
+            has_checkpointer=self.saver is not None,
+            examples=self._examples,
+        )
+
+    def remember(self, key: str, messages: list[Any]) -> None:
+        self.histories[key] = messages
+        self.histories.move_to_end(key)
+        if len(self.histories) > _MAX_HISTORIES:
+            self.histories.popitem(last=False)
+
+    def input_for(self, prompt: str, messages: list[Any]) -> Any:
+        """`messages` end with the prompt."""
+        if self._is_model:
+            return messages
+        if not self._fields:
+            return prompt
+        # A JSON object that names the agent's own fields is its whole input.
+        with contextlib.suppress(ValueError, RecursionError):
+            given = json.loads(prompt)
+            if isinstance(given, dict) and given and given.keys() <= set(self._fields):
+                return given
+        if self.takes_messages:
+            return {"messages": messages}
+        named = [key for key in state._REQUEST_KEYS if key in self._fields]
+        return {(named or self._fields)[0]: prompt}
+
+    async def call(self, owner: Any, method: str, *arguments: Any) -> Any:
+        """A method of the graph or its checkpointer, or that method's async twin."""
+        if self.is_async:
+            return await getattr(owner, f"a{method}")(*arguments)
+        return await asyncio.to_thread(getattr(owner, method), *arguments)
+
+    async def each(
+        self, owner: Any, method: str, take: Callable[[Any], object], *arguments: Any, **more: Any
+    ) -> None:
+        """The same for a method that yields."""
+        if self.is_async:
+            async with contextlib.aclosing(
+                getattr(owner, f"a{method}")(*arguments, **more)
+            ) as items:
+                async for item in items:
+                    take(item)
+            return
+
+        def drain() -> None:
+            with contextlib.closing(getattr(owner, method)(*arguments, **more)) as items:
+                for item in items:
+                    take(item)
+
+        await asyncio.to_thread(drain)
+
+
+def config_of(thread: str) -> RunnableConfig:
+    return {"configurable": {"thread_id": thread}}
+
+
+def _fields(runnable: Any) -> list[str]:
+    """The keys of its input. None if it takes a text."""
+    if isinstance(runnable, RunnableLambda):
+        return []
+    if (builder := getattr(runnable, "builder", None)) is not None:
+        keys = builder.schemas[builder.input_schema]
+    elif hasattr(runnable, "get_state"):
+        return []
+    else:
+        keys = getattr(runnable, "input_keys", None) or runnable.get_input_schema().model_fields
+    return [key for key in keys if key not in ("root", "__root__")]

@@ -1,0 +1,79 @@
+"""Copies a thread as it was at one moment into a new one, and leaves the original alone.
+
+LangGraph's own time travel writes into the same thread, and runs a whole parallel step again. The
+copy looks like a process that died at that moment, and so LangGraph takes up where it stopped, also
+inside subgraphs.
+"""
+
+from collections import defaultdict
+from datetime import datetime
+from typing import Any
+
+from thoughtspan._model import workbench as wire
+from thoughtspan._workbench.attached import Attached, Refusal, config_of
+
+# What a task leaves that did not finish. A branch asks again, and tries again.
+_UNFINISHED = ("__error__", "__error_source_node__", "__interrupt__", "__resume__")
+
+
+async def copy(agent: Attached, fork: wire.Fork, thread: str) -> bool:
+    """Whether there was anything to copy."""
+    saved: list[Any] = []
+    if fork.thread is not None:
+        await agent.each(agent.saver, "list", saved.append, config_of(fork.thread))
+    saved = [each for each in saved if _microseconds(each) <= fork.time // 1000]
+    saved.sort(key=lambda each: each.checkpoint["id"])
+    if fork.from_step:
+        _check(saved, fork)
+    else:
+        saved = _before_last_input(saved)
+    for each in saved:
+        parent = each.parent_config and each.parent_config["configurable"]["checkpoint_id"]
+        place = {"thread_id": thread, "checkpoint_ns": _namespace(each), "checkpoint_id": parent}
+        versions = each.checkpoint["channel_versions"]
+        written = await agent.call(
+            agent.saver, "put", {"configurable": place}, each.checkpoint, each.metadata, versions
+        )
+        for task, writes in _results(each, fork).items():
+            await agent.call(agent.saver, "put_writes", written, writes, task)
+    return bool(saved)
+
+
+def _microseconds(saved: Any) -> int:
+    return round(datetime.fromisoformat(saved.checkpoint["ts"]).timestamp() * 1e6)
+
+
+def _namespace(saved: Any) -> str:
+    return str(saved.config["configurable"].get("checkpoint_ns", ""))
+
+
+def _before_last_input(saved: list[Any]) -> list[Any]:
+    """The turns before the one whose prompt is replaced."""
+    inputs = [
+        place
+        for place, each in enumerate(saved)
+        if not _namespace(each) and each.metadata.get("source") == "input"
+    ]
+    return saved[: inputs[-1]] if inputs else []
+
+
+def _results(saved: Any, fork: wire.Fork) -> dict[str, list[tuple[str, Any]]]:
+    results = defaultdict(list)
+    for task, channel, value in saved.pending_writes or ():
+        if channel not in _UNFINISHED and task not in fork.again:
+            results[task].append((channel, value))
+    return results
+
+
+def _check(saved: list[Any], fork: wire.Fork) -> None:
+    if not saved:
+        raise Refusal(
+            "The checkpointer no longer has this run. One that is in memory forgets when the "
+            "agent's process ends."
+        )
+    kept = {task for each in saved for task in _results(each, fork)}
+    if not all(kept.intersection(tasks) for tasks in fork.reused):
+        raise Refusal(
+            "The checkpointer has no result of an earlier tool call, which would run again. "
+            "Nothing was run; branch from an earlier step."
+        )

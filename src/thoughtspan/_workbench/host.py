@@ -1,0 +1,99 @@
+"""Loads the agent, and then does what the viewer says until the viewer is gone."""
+
+import asyncio
+import contextlib
+import os
+import sys
+import threading
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, BinaryIO, NoReturn
+
+from thoughtspan._model import workbench as wire
+from thoughtspan._setup import pipeline
+from thoughtspan._workbench import loading, tracing
+from thoughtspan._workbench.attached import Attached
+from thoughtspan._workbench.running import Job
+
+_TEXT_SECONDS = 0.05
+_FLUSH_SECONDS = 1
+_THREADS = 256  # A run that is sync takes one, and must never wait for it.
+
+
+class _Host:
+    def __init__(self) -> None:
+        # The agent may read and print as it likes, so the viewer's pipes are moved out of its way.
+        self._commands: BinaryIO = os.fdopen(os.dup(0), "rb")
+        self._events: BinaryIO = os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        sys.stdout = sys.stderr
+        self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(ThreadPoolExecutor(_THREADS))
+        self._queue: asyncio.Queue[Job] = asyncio.Queue()
+        self._jobs: dict[str, Job] = {}
+
+    def run(self, target: str, mode: str) -> NoReturn:
+        threading.Thread(target=self._listen, daemon=True).start()
+        asyncio.set_event_loop(self._loop)
+        with contextlib.ExitStack() as stack:
+            try:
+                agent = loading.load(target, mode, self._loop, stack)
+                # After the agent's module, whose own provider or settings so come first.
+                pipeline.init(service_name=tracing.service_name("thoughtspan-workbench"))
+                tracing.install()
+            except loading.LoadError as error:
+                self._tell(wire.Gone(error=f"cannot attach {target}: {error}"))
+                os._exit(2)
+            self._tell(agent.facts())
+            self._loop.run_until_complete(self._serve(agent))
+        os._exit(1)
+
+    def _listen(self) -> None:
+        """In a thread, so that it is heard while the agent loads, or blocks the event loop."""
+        try:
+            for line in self._commands:
+                command = wire.COMMANDS.validate_json(line)
+                if isinstance(command, wire.Start):
+                    job = self._jobs[command.run] = Job(command)
+                    self._loop.call_soon_threadsafe(self._queue.put_nowait, job)
+                elif (stopped := self._jobs.get(command.run)) is not None:
+                    stopped.stop(self._loop)
+            for job in list(self._jobs.values()):
+                job.stop(self._loop)
+            tracing.close(_FLUSH_SECONDS)
+        finally:
+            os._exit(0)  # A blocked tool would hold up any other exit.
+
+    def _tell(self, event: wire.Event) -> None:
+        with contextlib.suppress(OSError):  # The listener hears of the viewer's end.
+            self._events.write(event.model_dump_json().encode() + b"\n")
+            self._events.flush()
+
+    async def _serve(self, agent: Attached) -> None:
+        tasks: set[asyncio.Task[Any]] = set()
+        while True:
+            tasks.add(task := asyncio.create_task(self._play(await self._queue.get(), agent)))
+            task.add_done_callback(tasks.discard)
+
+    async def _play(self, job: Job, agent: Attached) -> None:
+        run, told = job.start.run, ""
+        playing = asyncio.create_task(job.play(agent))
+        try:
+            while not (await asyncio.wait([playing], timeout=_TEXT_SECONDS))[0]:
+                if (text := job.answer.shown()) and text != told:
+                    self._tell(wire.Text(run=run, answer=(told := text)))
+            ended = playing.result()
+        except Exception as error:
+            traceback.print_exc()
+            job.stop(self._loop)
+            ended = wire.Ended(run=run, status="failed", error=type(error).__name__)
+        del self._jobs[run]
+        # So that whoever hears of the end finds the run in the store.
+        await asyncio.to_thread(tracing.flush, _FLUSH_SECONDS * 5)
+        self._tell(ended)
+
+
+def main(target: str, mode: str) -> NoReturn:
+    del sys.argv[1:]  # The agent's module may parse them.
+    _Host().run(target, mode)

@@ -1,0 +1,162 @@
+"""Puts LangGraph's interrupts to a person, and turns the answers into what resumes the graph."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from opentelemetry.context import Context
+
+from thoughtspan._model import edits
+from thoughtspan._model import workbench as wire
+from thoughtspan._recording.rendering import Renderer
+from thoughtspan._recording.steps import human
+from thoughtspan._steering.question import masks, shown
+from thoughtspan._workbench.attached import Attached, Refusal, config_of
+
+_BREAKPOINT = "breakpoint"
+_ACTIONS: dict[str, wire.Action] = {
+    "approve": "approve",
+    "edit": "edit",
+    "reject": "reject",
+    "respond": "answer",
+}
+
+
+class _Open(NamedTuple):
+    question: wire.Question
+    interrupt: str
+    call: Any = None  # The real name and arguments, of a tool call.
+    is_batched: bool = False
+
+
+async def questions(agent: Attached, thread: str, render: Renderer) -> list[wire.Question]:
+    return [each.question for each in await _open(agent, thread, render)]
+
+
+async def _open(agent: Attached, thread: str, render: Renderer) -> list[_Open]:
+    if agent.saver is None:
+        raise Refusal("The graph was interrupted, and has no checkpointer to be resumed from.")
+    state = await agent.call(agent.runnable, "get_state", config_of(thread))
+    found = [
+        each
+        for task in state.tasks
+        # A task that was answered and has finished still lists its interrupt.
+        if task.result is None
+        for interrupt in task.interrupts
+        for each in _asked(task.name, interrupt, render)
+    ]
+    if not found and not state.next:
+        raise Refusal("The graph no longer waits: it has moved on, or its checkpoints are gone.")
+    name = render.line(", ".join(state.next))
+    halt = wire.Question(
+        key=_BREAKPOINT,
+        is_tool_call=False,
+        name=name,
+        reason=f"The graph stopped at a breakpoint, before {name}.",
+        arguments={},
+        actions=["approve", "reject"],
+    )
+    return found or [_Open(halt, _BREAKPOINT)]
+
+
+def _asked(node: str, interrupt: Any, render: Renderer) -> Iterator[_Open]:
+    value = interrupt.value
+    calls, is_batched = _tool_calls(interrupt), _has(value, "action_requests", list)
+    for number, (call, allowed) in enumerate(calls):
+        question = wire.Question(
+            key=f"{interrupt.id}/{number}",
+            is_tool_call=True,
+            name=render.line(call["name"]),
+            reason=_reason(call, render),
+            arguments=_shown(call["args"], render),
+            actions=[action for name, action in _ACTIONS.items() if name in allowed],
+        )
+        yield _Open(question, interrupt.id, call, is_batched)
+    if not calls:
+        question = wire.Question(
+            key=interrupt.id,
+            is_tool_call=False,
+            name=render.line(node),
+            reason=render.text(value, 900)
+            if isinstance(value, str)
+            else "The graph asks for input.",
+            arguments=_shown({"value": value}, render),
+            actions=["answer", "reject"],
+        )
+        yield _Open(question, interrupt.id)
+
+
+def _has(value: Any, key: str, kind: type) -> bool:
+    return isinstance(value, dict) and isinstance(value.get(key), kind)
+
+
+def _tool_calls(interrupt: Any) -> list[tuple[Any, Any]]:
+    """Those of LangChain's human-in-the-loop middleware, each with the decisions that it allows."""
+    value, calls = interrupt.value, []
+    if _has(value, "action_requests", list) and _has(value, "review_configs", list):
+        allowed = {
+            each.get("action_name"): each["allowed_decisions"]
+            for each in value["review_configs"]
+            if _has(each, "allowed_decisions", list)
+        }
+        calls = [
+            (each, allowed.get(each["name"]) if _has(each, "name", str) else None)
+            for each in value["action_requests"]
+        ]
+    elif _has(value, "name", str) and value.get("type") == "tool_approval":
+        # In this form only the schema of the answer tells.
+        schema = getattr(interrupt, "response_schema", None) or {}
+        kinds = [schema, *schema.get("$defs", {}).values()]
+        tags = [each.get("properties", {}).get("type", {}) for each in kinds]
+        calls = [(value, [tag["const"] for tag in tags if "const" in tag])]
+    return calls if all(allowed and _has(call, "args", dict) for call, allowed in calls) else []
+
+
+def _reason(call: Any, render: Renderer) -> str:
+    # By default it ends with the arguments as a text, where their names would not guide redaction.
+    described = str(call.get("description") or "").partition("\n\nTool: ")[0]
+    return render.text(described, 900) or "The tool needs approval."
+
+
+def _shown(arguments: Any, render: Renderer) -> Any:
+    seen = shown(render, arguments)
+    return seen if isinstance(seen, dict) else {"value": seen}
+
+
+async def resume(agent: Attached, start: wire.Start, render: Renderer) -> Any:
+    """The graph's input. An answer counts only for the very question that was shown."""
+    from langgraph.types import Command
+
+    waiting = await _open(agent, start.thread, render)
+    if [each.question for each in waiting] != [answer.question for answer in start.answers]:
+        raise Refusal("The graph now waits for something else than was shown, so nothing was run.")
+    values: dict[str, Any] = {}
+    for asked, answer in zip(waiting, start.answers, strict=True):
+        try:
+            value = _decision(asked, answer) if asked.call else answer.value
+        except edits.EditError as error:
+            raise Refusal(render.text(f"Nothing was run: {error}.")) from None
+        if asked.is_batched:
+            values.setdefault(asked.interrupt, {"decisions": []})["decisions"].append(value)
+        else:
+            values[asked.interrupt] = value
+    return None if _BREAKPOINT in values else Command(resume=values)
+
+
+def _decision(asked: _Open, answer: wire.Answer) -> dict[str, Any]:
+    if answer.action == "edit":
+        edited: Any = answer.value
+        seen, real = asked.question.arguments, asked.call["args"]
+        arguments = edits.apply(seen, edited, real, masks(seen, real))
+        return {"type": "edit", "edited_action": {"name": asked.call["name"], "args": arguments}}
+    if answer.action == "answer":
+        given = answer.value
+        text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+        return {"type": "respond", "message": text}
+    return {"type": answer.action} | ({"message": answer.message} if answer.message else {})
+
+
+def record(context: Context, answer: wire.Answer) -> None:
+    """As a `human` span of the run that it resumes."""
+    name = answer.question.name
+    human.record(context, answer.action, by=answer.by, message=answer.message, target=name)

@@ -1,0 +1,154 @@
+"""One run of the attached agent: its input, its answer as it streams, and how it ended."""
+
+import asyncio
+import threading
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+
+from thoughtspan._frameworks.langchain import state
+from thoughtspan._model import workbench as wire
+from thoughtspan._model.vocabulary import Status
+from thoughtspan._recording import failures
+from thoughtspan._steering.question import shown
+from thoughtspan._workbench import forking, interrupts, tracing
+from thoughtspan._workbench.answer import Answer
+from thoughtspan._workbench.attached import Attached, Refusal, config_of
+
+_GONE = "The agent no longer has this conversation, since its process was restarted."
+_NOT_RUN = "No result: the turn was stopped before this call ended."
+
+
+class Job:
+    def __init__(self, start: wire.Start) -> None:
+        self.start = start
+        self.answer = Answer()
+        self._stopped = threading.Event()
+        self._task: asyncio.Task[Any] | None = None
+        self._output: Any = None
+        self._messages: list[Any] = []
+        self._is_interrupted = False
+
+    def stop(self, loop: asyncio.AbstractEventLoop) -> None:
+        """From any thread. What is async ends at once, and what is not at its next callback."""
+        if not self._stopped.is_set():
+            self._stopped.set()
+            loop.call_soon_threadsafe(lambda: self._task and self._task.cancel())
+
+    async def play(self, agent: Attached) -> wire.Ended:
+        run = self.start.run
+        try:
+            given = await self._input(agent)
+            if self.start.rehearsal:
+                values = [shown(self.answer.render, each.value) for each in self.start.answers]
+                return wire.Ended(run=run, status="completed", values=values)
+            await self._stream(agent, given)
+            return await self._outcome(agent)
+        except Refusal as refusal:
+            return wire.Ended(run=run, status="failed", error=str(refusal))
+        except (tracing.Stopped, asyncio.CancelledError):
+            return wire.Ended(run=run, status="cancelled")
+        except (Exception, SystemExit) as error:
+            if failures.status(error) is Status.CANCELLED:  # By a control of its own gate.
+                return wire.Ended(run=run, status="cancelled", error=self._said(error))
+            return wire.Ended(run=run, status="failed", error=self._explain(error, agent))
+        finally:
+            self._task = None
+
+    async def _input(self, agent: Attached) -> Any:
+        start = self.start
+        if start.answers:
+            return await interrupts.resume(agent, start, self.answer.render)
+        has_past = False
+        if start.fork and agent.saver:
+            has_past = await forking.copy(agent, start.fork, start.thread)
+        if start.prompt is None:
+            return None
+        if agent.saver:
+            saved = await agent.call(agent.saver, "get_tuple", config_of(start.thread))
+            has_past, earlier = saved is not None, await _missing_results(agent, start.thread)
+        else:
+            earlier = agent.histories.get(start.fork.run if start.fork else start.thread, [])
+            has_past = bool(earlier) or not agent.takes_messages
+            agent.remember(start.run, earlier)
+            agent.remember(start.thread, earlier)
+        if start.follows and not has_past:
+            raise Refusal(f"{_GONE} Start a new one.")
+        self._messages = [*earlier, HumanMessage(start.prompt)]
+        return agent.input_for(start.prompt, self._messages)
+
+    async def _stream(self, agent: Attached, given: Any) -> None:
+        watcher = tracing.Watcher(self.start, self._stopped, self.answer)
+        config = config_of(self.start.thread) | {"callbacks": [watcher], "run_name": agent.name}
+        # A sync run is not cancelled from outside: its thread would go on, unseen.
+        self._task = asyncio.current_task() if agent.is_async else None
+        watcher.check()
+        with tracing.of(self.start):
+            if agent.is_graph:
+                # Asking for messages is what makes the models stream.
+                modes = {"stream_mode": ["messages", "values", "updates"], "subgraphs": True}
+                await agent.each(agent.runnable, "stream", self._take_part, given, config, **modes)
+            else:
+                await agent.each(agent.runnable, "stream", self._take_chunk, given, config)
+        self._task = None
+
+    def _take_part(self, part: tuple[tuple[str, ...], str, Any]) -> None:
+        inside, mode, value = part
+        if not inside and isinstance(value, dict) and "__interrupt__" in value:
+            self._is_interrupted = True
+        elif not inside and mode == "values":
+            self._output = value
+
+    def _take_chunk(self, chunk: Any) -> None:
+        if self._stopped.is_set():
+            raise tracing.Stopped
+        if isinstance(chunk, str):
+            self.answer.give(chunk)
+        try:
+            self._output = chunk if self._output is None else self._output + chunk
+        except TypeError:
+            self._output = chunk
+
+    async def _outcome(self, agent: Attached) -> wire.Ended:
+        start = self.start
+        if self._is_interrupted:
+            questions = await interrupts.questions(agent, start.thread, self.answer.render)
+            return wire.Ended(run=start.run, status="waiting", questions=questions)
+        if agent.takes_messages and not agent.saver:
+            is_reply = isinstance(self._output, BaseMessage)
+            history = [*self._messages, self._output] if is_reply else state.history(self._output)
+            agent.remember(start.thread, history or self._messages)
+        return wire.Ended(run=start.run, status="completed", answer=self.answer.of(self._output))
+
+    def _said(self, error: BaseException) -> str:
+        return self.answer.render.text(failures.message(error), failures.MESSAGE_BYTES)
+
+    def _explain(self, error: BaseException, agent: Attached) -> str:
+        text = ": ".join(filter(None, (type(error).__name__, self._said(error))))
+        if isinstance(error, NotImplementedError | TypeError) and "sync" in text.lower():
+            text += f" Try --agent-mode {'sync' if agent.is_async else 'async'}."
+        return text
+
+
+async def _missing_results(agent: Attached, thread: str) -> list[Any]:
+    """For the tool calls that a stopped turn left open. Providers refuse a history without them."""
+    if not agent.takes_messages:
+        return []
+    latest = await agent.call(agent.runnable, "get_state", config_of(thread))
+    if not latest.tasks:
+        return []
+    # New input discards what the unfinished step had written, and this state leaves that out.
+    kept = state.history((await agent.call(agent.runnable, "get_state", latest.config)).values)
+    asked = next((each for each in reversed(kept) if not isinstance(each, ToolMessage)), None)
+    if not isinstance(asked, AIMessage):
+        return []
+    answered, written = (
+        {each.tool_call_id: each for each in messages if isinstance(each, ToolMessage)}
+        for messages in (kept, state.history(latest.values))
+    )
+    return [
+        written.get(id_)
+        or ToolMessage(_NOT_RUN, tool_call_id=id_, name=call["name"], status="error")
+        for call in asked.tool_calls
+        if (id_ := call["id"]) and id_ not in answered
+    ]

@@ -1,0 +1,146 @@
+"""What the workbench adds to a run's spans: the id that it was promised, its tasks, its origin."""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.runnables.config import var_child_runnable_config
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.sdk.trace import Span, SpanProcessor, TracerProvider
+
+from thoughtspan._frameworks.langchain import tree
+from thoughtspan._model import names
+from thoughtspan._model import workbench as wire
+from thoughtspan._setup import live
+from thoughtspan._setup.instrumentor import end_open_runs
+from thoughtspan._workbench import interrupts
+from thoughtspan._workbench.answer import Answer
+
+
+class Stopped(BaseException):
+    """No `Exception`, which a retry or a tool's error handler would catch."""
+
+
+@dataclass
+class _Current:
+    start: wire.Start
+    has_id: bool = False
+
+
+_current: ContextVar[_Current | None] = ContextVar("thoughtspan.workbench", default=None)
+
+
+@contextlib.contextmanager
+def of(start: wire.Start) -> Iterator[None]:
+    token = _current.set(_Current(start))
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def service_name(default: str) -> str | None:
+    """None where the environment names one."""
+    named = "service.name" in os.environ.get("OTEL_RESOURCE_ATTRIBUTES", "")
+    return None if named or "OTEL_SERVICE_NAME" in os.environ else default
+
+
+def install() -> None:
+    if not isinstance(provider := trace.get_tracer_provider(), TracerProvider):
+        return
+    # The generator itself is changed, since the tracers made so far hold on to it.
+    generator: Any = provider.id_generator
+    random = generator.generate_trace_id
+
+    def generate_trace_id() -> Any:
+        if (current := _current.get()) is None or current.has_id:
+            return random()
+        current.has_id = True
+        return int(current.start.run, 16)
+
+    generator.generate_trace_id = generate_trace_id
+    provider.add_span_processor(_Tagger())
+
+
+def flush(seconds: float) -> None:
+    """To the viewer only: a collector that is down must not hold up an answer."""
+    deadline = time.monotonic() + seconds
+    for channel in live.channels:
+        channel.begin_flush()
+        channel.flush(deadline)
+
+
+def close(seconds: float) -> None:
+    from thoughtspan._setup import pipeline
+
+    end_open_runs()
+    pipeline.flush(seconds)
+
+
+def _tag(span: trace.Span, metadata: Mapping[str, Any] | None) -> None:
+    """The namespace reads `node:task|node:task`, with a bare number for a repeated subgraph."""
+    if isinstance(namespace := (metadata or {}).get("langgraph_checkpoint_ns"), str):
+        tasks = [part.rpartition(":")[2] for part in namespace.split("|") if ":" in part]
+        span.set_attribute(names.TASKS, tasks)
+
+
+class _Tagger(SpanProcessor):
+    def on_start(self, span: Span, parent_context: Context | None = None) -> None:
+        if (current := _current.get()) is None or names.TYPE not in (span.attributes or {}):
+            return
+        _tag(span, (var_child_runnable_config.get() or {}).get("metadata"))
+        if (fork := current.start.fork) is not None and span.parent is None:
+            span.set_attribute(names.BRANCH_RUN, fork.run)
+            if fork.from_step:
+                span.set_attribute(names.BRANCH_STEP, fork.span)
+            span.add_link(trace.SpanContext(int(fork.run, 16), int(fork.span, 16), is_remote=True))
+
+
+class Watcher(BaseCallbackHandler):
+    """Stops the run before its next step. It is called ahead of the recording handler."""
+
+    run_inline = True
+
+    def __init__(self, start: wire.Start, stopped: threading.Event, answer: Answer) -> None:
+        self._unrecorded, self._stopped, self._answer = list(start.answers), stopped, answer
+        self._metadata: dict[UUID, Any] = {}
+        self._lock = threading.Lock()
+
+    def check(self, *_: Any, **__: Any) -> None:
+        if self._stopped.is_set():
+            raise Stopped
+
+    on_llm_start = on_chat_model_start = on_tool_start = on_retriever_start = check
+
+    def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **event: Any) -> None:
+        self.check()
+        self._metadata[run_id] = event.get("metadata")
+        if self._unrecorded and (root := tree.find(event.get("parent_run_id"))) is not None:
+            with self._lock:
+                while self._unrecorded:
+                    interrupts.record(root.context, self._unrecorded.pop(0))
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
+        """A node's span starts before its task is the current one, so it is put right here."""
+        metadata = self._metadata.pop(run_id, None)
+        if (node := tree.find(run_id)) is not None and node.step is not None:
+            _tag(node.step.span, metadata)
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        self.on_chain_end(None, run_id=run_id)
+
+    def on_llm_new_token(self, token: Any, *, run_id: UUID, **event: Any) -> None:
+        self.check()
+        text = token if isinstance(token, str) else getattr(event.get("chunk"), "text", "")
+        self._answer.add(run_id, text)
+
+    def on_llm_end(self, response: Any, *, run_id: UUID, **_: Any) -> None:
+        self._answer.forget(run_id)

@@ -1,0 +1,127 @@
+"""Real agents for `serve --agent`. A prompt is their plan: `a; b c` calls a, then b and c at once.
+
+Each tool that runs adds a line to the file `ledger` in the working directory.
+"""
+
+import asyncio
+import contextlib
+import os
+import sqlite3
+import time
+from pathlib import Path
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.tools import StructuredTool
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import interrupt
+
+from tests.scenarios.models import Model, calls
+from thoughtspan.langchain import SteeringMiddleware
+
+CARD = "4111 1111 1111 1111"
+TOOLS = ("a", "b", "c", "d", "book", "pay", "ask", "hang", "flaky", "crash")
+
+
+def note(line):
+    print("A tool may print.")
+    with open("ledger", "a") as ledger:
+        ledger.write(line + "\n")
+
+
+def _act(name, eur, card):
+    if name == "ask":
+        return f"told {interrupt({'question': 'Which city?'})!r}"
+    note(f"pay {eur} {card}" if name == "pay" else name)
+    if name == "crash":
+        os._exit(7)
+    if name == "flaky" and not Path("mended").exists():
+        raise ConnectionError(f"declined {CARD}")
+    return f"{name} done"
+
+
+def _tool(name, is_async):
+    def run(eur: int = 0, card: str = ""):
+        result = _act(name, eur, card)
+        while name == "hang" and not Path("released").exists():
+            time.sleep(0.02)
+        return result
+
+    async def arun(eur: int = 0, card: str = ""):
+        result = _act(name, eur, card)
+        while name == "hang" and not Path("released").exists():
+            await asyncio.sleep(0.02)
+        return result
+
+    body = {"coroutine": arun} if is_async else {"func": run}
+    return StructuredTool.from_function(name=name, description=name, **body)
+
+
+def plan(prompt):
+    asked = [each for each in prompt if isinstance(each, HumanMessage)]
+    wanted = {c["id"] for each in prompt if isinstance(each, AIMessage) for c in each.tool_calls}
+    assert wanted == {each.tool_call_id for each in prompt if isinstance(each, ToolMessage)}
+    turn = prompt[max(i for i, each in enumerate(prompt) if each is asked[-1]) :]
+    rounds = [
+        [word for word in each.split() if word in TOOLS] for each in asked[-1].text.split(";")
+    ]
+    done = sum(isinstance(each, AIMessage) for each in turn)
+    if done < len(rounds) and rounds[done]:
+        arguments = {"pay": {"eur": 10, "card": CARD}}
+        return calls(*((name, arguments.get(name, {})) for name in rounds[done]))
+    if asked[-1].text == "recite":
+        return "Well|, it is| 4111 1111| 1111 1111|, and| that| is| all| I| know| of| it|."
+    results = ", ".join(each.text for each in turn if isinstance(each, ToolMessage))
+    return f"Asked {' / '.join(each.text for each in asked)}. Got {results or 'nothing'}."
+
+
+class Hesitant(Model):
+    """Holds back the last word of a recital until the file `released` is there."""
+
+    def _stream(self, messages, stop=None, run_manager=None, **options):
+        for chunk in self._chunks(messages):
+            while chunk.text == "." and not Path("released").exists():
+                time.sleep(0.02)
+            yield chunk
+
+    async def _astream(self, messages, stop=None, run_manager=None, **options):
+        for chunk in self._chunks(messages):
+            while chunk.text == "." and not Path("released").exists():
+                await asyncio.sleep(0.02)
+            yield chunk
+
+
+def build(checkpointer=None, *, is_async=False, name="planner", **asking):
+    return create_agent(
+        Hesitant(plan),
+        [_tool(each, is_async) for each in TOOLS],
+        middleware=[
+            SteeringMiddleware(approve=["book"]),
+            HumanInTheLoopMiddleware({"pay": True}, **asking),
+        ],
+        checkpointer=checkpointer,
+        name=name,
+    )
+
+
+def nested():
+    """Sync, and the agent is a subgraph."""
+
+    def greet(state):
+        note("greet")
+
+    graph = StateGraph(MessagesState)
+    graph.add_sequence([("greet", greet), ("worker", build(name="worker"))])
+    graph.add_edge(START, "greet")
+    saver = SqliteSaver(sqlite3.connect("checkpoints.db", check_same_thread=False))
+    return graph.compile(saver, name="planner")
+
+
+@contextlib.asynccontextmanager
+async def awaited():
+    """Async, and asks about each call apart."""
+    async with AsyncSqliteSaver.from_conn_string("checkpoints.db") as saver:
+        yield build(saver, is_async=True, interrupt_mode="per_call")
