@@ -1,4 +1,5 @@
 /** Every HTTP request of the page. Addresses are relative, so a proxy may add a prefix. */
+import { stringifyExact } from "./json";
 import { answerOf, recorded } from "./recorded";
 import type { Api } from "./types";
 
@@ -19,13 +20,18 @@ async function send(path: string, options?: RequestInit): Promise<Response> {
 }
 
 /** A file is sent as it is, and any other body as JSON. */
-export async function request<T>(path: string, method = "GET", body?: object): Promise<T> {
+export async function request<T>(
+  path: string,
+  method = "GET",
+  body?: object,
+  signal?: AbortSignal,
+): Promise<T> {
   if (recorded) return answerOf(recorded, path) as T;
   const content =
     body instanceof Blob
       ? { body }
-      : body && { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
-  const response = await send(path, { method, ...content });
+      : body && { body: stringifyExact(body), headers: { "Content-Type": "application/json" } };
+  const response = await send(path, { method, signal, ...content });
   return (response.status === 204 ? null : await response.json()) as T;
 }
 
@@ -34,6 +40,13 @@ export async function requestFile(path: string): Promise<File> {
   const response = await send(path);
   const name = /filename="(.+)"/.exec(response.headers.get("Content-Disposition") ?? "")?.[1];
   return new File([await response.blob()], name ?? "run");
+}
+
+export function save(file: File) {
+  const href = URL.createObjectURL(file);
+  Object.assign(document.createElement("a"), { href, download: file.name }).click();
+  // The browser may first ask where to put it.
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 export const messageOf = (error: unknown) =>

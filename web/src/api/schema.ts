@@ -321,6 +321,242 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/steering": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Steering
+         * @description The open steerable runs, and the requests that wait or were settled in the last 10 minutes;
+         *     or all of one run. The WebSocket `/ws/steering?run=` sends this on each change.
+         */
+        get: operations["get_steering"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/approvals/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Approval */
+        get: operations["get_approval"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/approvals/{id}/decision": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Decide
+         * @description A request is decided once. Status 409 says who was first, or that it no longer waits.
+         */
+        post: operations["decide"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{id}/controls": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Control Run
+         * @description Status 409 says that the run has ended, or cannot be steered.
+         */
+        post: operations["control_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/audit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Audit */
+        get: operations["get_audit"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/audit/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Export Audit
+         * @description The whole log, or that of one run, oldest first.
+         */
+        get: operations["export_audit"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/agent": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Workbench */
+        get: operations["get_workbench"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/run_agent": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Run Agent
+         * @description Starts the attached agent, and answers at once. 429 at the cap on concurrent runs.
+         */
+        post: operations["run_agent"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/agent/threads": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Threads
+         * @description Those since the viewer started, the last used first.
+         */
+        get: operations["list_threads"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/agent/threads/{thread}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Thread
+         * @description With `after`, waits up to 20 seconds for a later revision.
+         */
+        get: operations["get_thread"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/agent/turns/{id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Cancel Turn
+         * @description `id` is any run of the turn. 409 if it has ended.
+         */
+        post: operations["cancel_turn"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{id}/branches": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Branching
+         * @description A run's branches, and what a new one would do.
+         */
+        get: operations["get_branching"];
+        put?: never;
+        /**
+         * Branch Run
+         * @description Runs the agent again in a new thread. Tools after the branching point run again.
+         */
+        post: operations["branch_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/session": {
         parameters: {
             query?: never;
@@ -395,11 +631,156 @@ export interface components {
             /** Edges */
             edges: components["schemas"]["Edge"][];
         };
+        /**
+         * Approval
+         * @description A request for a person. Of kind `result`, the call has run and its `output` is held back.
+         *     `arguments_text` is `arguments` as indented JSON, with the large integers that JavaScript would
+         *     round. It is `silent` while its process is not heard from.
+         */
+        Approval: {
+            /** Id */
+            id: string;
+            /** Run */
+            run: string;
+            /** Step */
+            step: string | null;
+            /** Agent */
+            agent: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "tool" | "step" | "model" | "result" | "interrupt";
+            /** Name */
+            name: string;
+            /** Rule */
+            rule: string;
+            /** Reason */
+            reason: string;
+            /** Arguments */
+            arguments: unknown;
+            /** Output */
+            output: unknown;
+            /** Digest */
+            digest: string;
+            /** Actions */
+            actions: ("approve" | "edit" | "reject" | "answer")[];
+            /** Asked */
+            asked: number;
+            /** Deadline */
+            deadline: number | null;
+            /** Arguments Text */
+            arguments_text: string;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "pending" | "decided" | "expired" | "withdrawn";
+            /** Silent */
+            silent: boolean;
+            decision: components["schemas"]["Decision"] | null;
+        };
+        /**
+         * AttachedAgent
+         * @description `error` says why it `failed`; the next prompt starts it again. With `remembers`, a follow-up
+         *     turn knows the turns before it. `examples` are prompts to try.
+         */
+        AttachedAgent: {
+            /** Name */
+            name: string;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "starting" | "ready" | "failed";
+            /** Error */
+            error: string | null;
+            /** Remembers */
+            remembers: boolean;
+            /** Has Checkpointer */
+            has_checkpointer: boolean;
+            /** Examples */
+            examples: string[];
+        };
         /** Attribute */
         Attribute: {
             /** Name */
             name: string;
             value: components["schemas"]["Value"];
+        };
+        /**
+         * Audit
+         * @description Newest first. Pass `next` as `after` for the next page.
+         */
+        Audit: {
+            /** Entries */
+            entries: components["schemas"]["AuditEntry"][];
+            /** Next */
+            next: number | null;
+        };
+        /**
+         * AuditEntry
+         * @description `subject` is the tool or step, and `why` what the person wrote.
+         */
+        AuditEntry: {
+            /** Number */
+            number: number;
+            /** Time */
+            time: number;
+            /** Who */
+            who: string;
+            /** Action */
+            action: string;
+            /** Run */
+            run: string | null;
+            /** Request */
+            request: string | null;
+            /** Agent */
+            agent: string;
+            /** Subject */
+            subject: string;
+            /** Why */
+            why: string;
+            /** Detail */
+            detail: string;
+        };
+        /**
+         * BranchOrigin
+         * @description `step` is null for a branch from the start.
+         */
+        BranchOrigin: {
+            /** Run */
+            run: string;
+            /** Step */
+            step: string | null;
+        };
+        /** BranchTool */
+        BranchTool: {
+            /** Step */
+            step: string;
+            /** Name */
+            name: string;
+        };
+        /**
+         * Branching
+         * @description `branch_of` and `branches` link runs. The rest is about a new branch, from the start or from
+         *     the step that was asked about: `refusal` says why there can be none, `reused` are the tool calls
+         *     that will not run again, and `again` those that may. `prompt` is the one to edit.
+         */
+        Branching: {
+            branch_of: components["schemas"]["BranchOrigin"] | null;
+            /** Branches */
+            branches: string[];
+            /** Thread */
+            thread: string | null;
+            /** Prompt */
+            prompt: string;
+            /** Refusal */
+            refusal: string | null;
+            /** Reused */
+            reused: components["schemas"]["BranchTool"][];
+            /** Again */
+            again: components["schemas"]["BranchTool"][];
         };
         /** Bucket */
         Bucket: {
@@ -423,6 +804,40 @@ export interface components {
             run: components["schemas"]["RunSummary"];
             /** Steps */
             steps: components["schemas"]["StepRow"][];
+        };
+        /**
+         * Choice
+         * @description `digest` is the request's. An edit gives all `arguments`, and an answer any value there; or
+         *     either as JSON in `arguments_text`. The model reads the `message` of a rejection; that of any
+         *     other decision is only the reason in the audit log.
+         */
+        Choice: {
+            /**
+             * Action
+             * @enum {string}
+             */
+            action: "approve" | "edit" | "reject" | "answer";
+            /** Digest */
+            digest: string;
+            /** Arguments */
+            arguments?: unknown;
+            /** Arguments Text */
+            arguments_text?: string;
+            /** Message */
+            message?: string;
+        };
+        /**
+         * Command
+         * @description The model reads the `message` of feedback; any other is the reason in the audit log.
+         */
+        Command: {
+            /**
+             * Action
+             * @enum {string}
+             */
+            action: "pause" | "step" | "continue" | "cancel" | "feedback";
+            /** Message */
+            message?: string;
         };
         /**
          * ComparedRow
@@ -510,6 +925,27 @@ export interface components {
             /** Rows */
             rows: components["schemas"]["ComparedRow"][];
         };
+        /** Control */
+        Control: {
+            /** Id */
+            id: string;
+            /**
+             * Action
+             * @enum {string}
+             */
+            action: "pause" | "step" | "continue" | "cancel" | "feedback";
+            /** Message */
+            message: string;
+            /** Who */
+            who: string;
+            /** Time */
+            time: number;
+            /**
+             * Delivery
+             * @enum {string}
+             */
+            delivery: "sent" | "applied" | "late" | "refused" | "unknown";
+        };
         /**
          * Conversation
          * @description A run with no conversation id stands alone. The totals are of all `run_count` runs; the
@@ -539,6 +975,36 @@ export interface components {
             next: string | null;
             /** Cursor */
             cursor: string;
+        };
+        /**
+         * Decision
+         * @description `changed` names the arguments that an edit changed. `arguments` are those of an edit once the
+         *     agent has redacted them. `delivery` is `late` if the request had ended otherwise, `refused` if
+         *     the agent could not use it, and `unknown` if the agent fell silent; `detail` says more.
+         */
+        Decision: {
+            /**
+             * Action
+             * @enum {string}
+             */
+            action: "approve" | "edit" | "reject" | "answer";
+            /** Arguments */
+            arguments: unknown;
+            /** Changed */
+            changed: string[];
+            /** Message */
+            message: string;
+            /** Who */
+            who: string;
+            /** Time */
+            time: number;
+            /**
+             * Delivery
+             * @enum {string}
+             */
+            delivery: "sent" | "applied" | "late" | "refused" | "unknown";
+            /** Detail */
+            detail: string;
         };
         /**
          * Diagram
@@ -746,10 +1212,15 @@ export interface components {
          * @enum {string}
          */
         Kind: "root_cause" | "lost" | "stalled" | "recovered_error" | "loop" | "truncated_reply" | "empty_retrieval" | "duplicate_call" | "growing_prompt" | "waiting" | "bottleneck";
-        /** Login */
+        /**
+         * Login
+         * @description With the launch token, which is nobody's, `name` says who you are in the audit log.
+         */
         Login: {
             /** Token */
             token: string;
+            /** Name */
+            name?: string;
         };
         /** Message */
         Message: {
@@ -759,6 +1230,26 @@ export interface components {
             name: string | null;
             /** Parts */
             parts: components["schemas"]["Part"][];
+        };
+        /**
+         * NewBranch
+         * @description Either a `prompt`, to run again from the start, or the `step` to run again from.
+         */
+        NewBranch: {
+            /** Prompt */
+            prompt?: string | null;
+            /** Step */
+            step?: string | null;
+        };
+        /**
+         * NewTurn
+         * @description Name a `thread` for a follow-up turn.
+         */
+        NewTurn: {
+            /** Prompt */
+            prompt: string;
+            /** Thread */
+            thread?: string | null;
         };
         /**
          * Part
@@ -829,7 +1320,7 @@ export interface components {
          *     failure once, recovered ones too. `cost` leaves out the `unpriced_calls`. `resumes` and
          *     `resumed_by` join a paused run and its resumption. `error` is the last failure of a failed run,
          *     and the first of any other. `verdict` is one line of findings, or empty; `verdict_step` is the
-         *     evidence of the first and gravest.
+         *     evidence of the first and gravest. `branch_of` is the run that this one was branched from.
          */
         RunSummary: {
             /** Verdict */
@@ -882,16 +1373,21 @@ export interface components {
             resumes: string | null;
             /** Resumed By */
             resumed_by: string | null;
+            /** Branch Of */
+            branch_of: string | null;
         };
         /**
          * Session
          * @description `role` is null until you log in. `backend` is where runs can be fetched from.
+         *     `may_steer` takes a token even where nothing else does.
          */
         Session: {
             /** Needs Token */
             needs_token: boolean;
             /** Role */
             role: ("ingest" | "read" | "operate") | null;
+            /** May Steer */
+            may_steer: boolean;
             /** Name */
             name: string | null;
             /** Backend */
@@ -941,6 +1437,45 @@ export interface components {
          * @enum {string}
          */
         Status: "completed" | "failed" | "cancelled" | "waiting";
+        /**
+         * SteeredRun
+         * @description While paused, `at` is the step that is held. `unread_feedback` counts what has reached the
+         *     agent and waits for the model's next turn. `controls` are the last 20, oldest first.
+         */
+        SteeredRun: {
+            /** Id */
+            id: string;
+            /** Agent */
+            agent: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "running" | "pausing" | "paused" | "cancelling" | "lost" | "ended";
+            /** At */
+            at: string;
+            /** Unread Feedback */
+            unread_feedback: number;
+            /** Controls */
+            controls: components["schemas"]["Control"][];
+        };
+        /**
+         * Steering
+         * @description Oldest first. Of the `waiting` requests the oldest 200 are listed, and of the settled ones
+         *     the newest 50. `now` is the server's clock.
+         */
+        Steering: {
+            /** Version */
+            version: number;
+            /** Now */
+            now: number;
+            /** Waiting */
+            waiting: number;
+            /** Requests */
+            requests: components["schemas"]["Approval"][];
+            /** Runs */
+            runs: components["schemas"]["SteeredRun"][];
+        };
         /**
          * StepDetail
          * @description `has_prompt` says that the whole prompt can be rebuilt. `why` is in order of time.
@@ -1050,7 +1585,71 @@ export interface components {
          * ThoughtType
          * @enum {string}
          */
-        ThoughtType: "initial_prompt" | "turn" | "step" | "planning" | "reflection" | "handoff" | "llm_thinking" | "tool_selection" | "final_answer" | "tool_call" | "retrieval" | "memory" | "tool_output" | "error";
+        ThoughtType: "initial_prompt" | "turn" | "step" | "planning" | "reflection" | "handoff" | "llm_thinking" | "tool_selection" | "final_answer" | "tool_call" | "retrieval" | "memory" | "human" | "tool_output" | "error";
+        /**
+         * Thread
+         * @description Turns, oldest first. Pass `revision` as `after` to wait for a change.
+         */
+        Thread: {
+            /** Id */
+            id: string;
+            /** Revision */
+            revision: number;
+            /** Turns */
+            turns: components["schemas"]["Turn"][];
+        };
+        /** ThreadList */
+        ThreadList: {
+            /** Threads */
+            threads: components["schemas"]["ThreadSummary"][];
+        };
+        /**
+         * ThreadSummary
+         * @description The first turn's prompt and start, and the last turn's status.
+         */
+        ThreadSummary: {
+            /** Id */
+            id: string;
+            /** Prompt */
+            prompt: string;
+            /** Start */
+            start: number;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "running" | "waiting" | "stopping" | "completed" | "failed" | "cancelled" | "timed_out";
+            /** Turns */
+            turns: number;
+        };
+        /**
+         * Turn
+         * @description A prompt and its answer. `id` is its first run's. Each answered interrupt adds one to `runs`.
+         *     `answer` is redacted, and grows while a model writes. `waiting` is for an interrupt's answer.
+         *     `error` says why it did not complete.
+         */
+        Turn: {
+            /** Id */
+            id: string;
+            /** Thread */
+            thread: string;
+            /** Runs */
+            runs: string[];
+            /** Prompt */
+            prompt: string;
+            /** Answer */
+            answer: string;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "running" | "waiting" | "stopping" | "completed" | "failed" | "cancelled" | "timed_out";
+            /** Error */
+            error: string | null;
+            /** Start */
+            start: number;
+            branch_of: components["schemas"]["BranchOrigin"] | null;
+        };
         /**
          * Unended
          * @description The status of a step that has started and not ended. No span carries it.
@@ -1081,6 +1680,19 @@ export interface components {
             size: number;
             /** Cut */
             cut: boolean;
+        };
+        /**
+         * Workbench
+         * @description `agent` is null without `serve --agent`. `time_limit` is in milliseconds, for each turn.
+         */
+        Workbench: {
+            agent: components["schemas"]["AttachedAgent"] | null;
+            /** Running */
+            running: number;
+            /** Max Runs */
+            max_runs: number;
+            /** Time Limit */
+            time_limit: number;
         };
     };
     responses: never;
@@ -1677,6 +2289,430 @@ export interface operations {
                 };
                 content: {
                     "application/json": unknown;
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_steering: {
+        parameters: {
+            query?: {
+                run?: string | null;
+                /** @description Wait up to 20 s for another version. */
+                after?: number | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Steering"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_approval: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Approval"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    decide: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Choice"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Approval"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    control_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Command"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SteeredRun"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_audit: {
+        parameters: {
+            query?: {
+                run?: string | null;
+                /** @description The last `next`. */
+                after?: number | null;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Audit"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    export_audit: {
+        parameters: {
+            query?: {
+                format?: "csv" | "jsonl";
+                run?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/csv": unknown;
+                    "application/jsonl": unknown;
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_workbench: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Workbench"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    run_agent: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewTurn"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Turn"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_threads: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ThreadList"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_thread: {
+        parameters: {
+            query?: {
+                after?: number | null;
+            };
+            header?: never;
+            path: {
+                thread: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Thread"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    cancel_turn: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Turn"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_branching: {
+        parameters: {
+            query?: {
+                step?: string | null;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Branching"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    branch_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewBranch"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Turn"];
                 };
             };
             /** @description Refused */

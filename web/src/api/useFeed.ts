@@ -11,6 +11,11 @@ let skew = 0;
 /** By the server's clock, which a phone's may be far from. */
 export const serverNow = () => exportedAt ?? Date.now() + skew;
 
+export function setClock(now: number) {
+  // Less than this is the message's own delay, and would make elapsed times jitter.
+  if (Math.abs(now - serverNow()) > 1000) skew = now - Date.now();
+}
+
 function listen(
   params: Params,
   setOffline: (offline: boolean) => void,
@@ -18,8 +23,7 @@ function listen(
 ) {
   return follow(document.baseURI, params, {
     message(message) {
-      // Less than this is the message's own delay, and would make elapsed times jitter.
-      if (Math.abs(message.now - serverNow()) > 1000) skew = message.now - Date.now();
+      setClock(message.now);
       setOffline(false);
       receive(message);
     },

@@ -10,9 +10,9 @@ interface Resource<T> {
 
 /**
  * Gets a path, and again when `version` changes: one request at a time and `pause` ms apart, so a
- * busy run cannot flood the server.
+ * busy run cannot flood the server. A null path gets nothing.
  */
-export function useResource<T>(path: string, version?: unknown, pause = 250): Resource<T> {
+export function useResource<T>(path: string | null, version?: unknown, pause = 250): Resource<T> {
   const [found, setFound] = useState<{ path?: string; data?: T; error?: string }>({});
   const refresh = useRef(() => {});
 
@@ -20,7 +20,7 @@ export function useResource<T>(path: string, version?: unknown, pause = 250): Re
     const state = { wanted: false, busy: false, over: false };
     async function load() {
       state.wanted = true;
-      if (state.busy) return;
+      if (state.busy || path === null) return;
       state.busy = true;
       while (state.wanted && !state.over) {
         state.wanted = false;

@@ -9,6 +9,7 @@ import { isModel, title } from "../model/wording";
 import { select } from "../run/select";
 import { IconButton, Problem } from "../shell/controls";
 import { Elapsed, StatusMark, TypeIcon } from "../shell/marks";
+import { BranchButton } from "../workbench/Branch";
 import { Body } from "./Body";
 import { LoadWhole, Section } from "./parts";
 
@@ -29,6 +30,7 @@ export const Details = memo(function Details({ run, branch, row, tree }: Props) 
         <h2 className="clip">{title(step)}</h2>
         <StatusMark status={step.status} />
         <span className="push" />
+        {row && <BranchButton run={run} step={step.id} />}
         <IconButton Icon={X} label="Close the details" onClick={() => select("")} />
       </div>
       {row ? (

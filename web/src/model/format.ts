@@ -11,6 +11,12 @@ export function duration(ms: number): string {
   return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
+/** For a limit or a countdown, where a fraction would only flicker. */
+export function seconds(ms: number): string {
+  const rounded = Math.max(Math.ceil(ms / 1000), 0);
+  return rounded < 60 ? `${rounded} s` : duration(rounded * 1000).replace(/ 0 \w+$/, "");
+}
+
 const whole = new Intl.NumberFormat("en");
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const small = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });

@@ -22,6 +22,7 @@ import {
   Split,
   TriangleAlert,
   Unplug,
+  UserRound,
   Wrench,
   type LucideIcon,
 } from "lucide-react";
@@ -48,6 +49,7 @@ export const TYPES: Record<ThoughtType, Look> = {
   tool_call: { label: "Tool", colour: shades("#08777d", "#4fcfd0"), Icon: Wrench },
   retrieval: { label: "Retrieval", colour: shades("#587410", "#aecb5c"), Icon: Search },
   memory: { label: "Memory", colour: shades("#7d6248", "#cdb091"), Icon: Database },
+  human: { label: "Person", colour: shades("#b0480e", "#ffab76"), Icon: UserRound },
   tool_output: { label: "Tool result", colour: shades("#2f6f8f", "#86c3e0"), Icon: CornerDownLeft },
   error: { label: "Error", colour: "var(--failed)", Icon: CircleAlert },
 };

@@ -8,6 +8,8 @@ export interface Route {
 }
 
 export function parse(fragment: string): Route {
+  // A launch link to the list has no question mark.
+  fragment = fragment.replace(/^#?\/?(?=token=)/, "?");
   const [, path = "", query = ""] = /^#?\/?([^?]*)\??(.*)$/s.exec(fragment) ?? [];
   return {
     path: `/${path.replace(/\/$/, "")}`,

@@ -7,9 +7,28 @@ type Named = Pick<Step, "name" | "label" | "operation" | "type" | "status">;
 export const isModel = (step: Named) =>
   ["chat", "text_completion", "generate_content"].includes(step.operation);
 
+// A person's step is named for how it ended.
+const HUMAN = new Map([
+  ["approval", "Waiting for a person"],
+  ["approve", "Approved"],
+  ["edit", "Edited"],
+  ["reject", "Rejected"],
+  ["answer", "Answered"],
+  ["timeout", "Not decided in time"],
+  ["unreachable", "Nobody to ask"],
+  ["invalid", "Unusable answer"],
+  ["withdrawn", "Withdrawn"],
+  ["pause", "Paused"],
+  ["step", "Stepped once"],
+  ["continue", "Continued"],
+  ["cancel", "Cancelled"],
+  ["feedback", "Feedback"],
+]);
+
 export function title(step: Named): string {
   if (step.status === "missing") return "Parent step";
   if (step.type === "turn") return step.name.replace(/^t/, "T");
+  if (step.type === "human") return HUMAN.get(step.name.replace("human ", "")) ?? step.name;
   // The model's name is the same on every call; what the call did is not.
   if (isModel(step)) return TYPES[step.type].label;
   if (step.label) return step.label;

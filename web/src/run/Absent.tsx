@@ -3,6 +3,7 @@ import { recorded } from "../api/recorded";
 import { messageOf, request } from "../api/request";
 import { Problem } from "../shell/controls";
 import { Session } from "../shell/session";
+import { RunSteering } from "../steering/RunSteering";
 
 /** A run that the store lacks. The feed brings it if it starts, or once it has been fetched. */
 export function Absent({ id, deleted }: { id: string; deleted: boolean }) {
@@ -21,6 +22,7 @@ export function Absent({ id, deleted }: { id: string; deleted: boolean }) {
       <h1>{gone || title}</h1>
       <code className="prose">{id}</code>
       {!gone && <p>The viewer has no step of it. It appears here as soon as one arrives.</p>}
+      <RunSteering id={id} />
       <Problem>{error}</Problem>
       {error && (
         <button

@@ -11,6 +11,8 @@ import { StatusMark } from "../shell/marks";
 import { Session } from "../shell/session";
 import { useNow } from "../shell/useNow";
 import { setParams } from "../shell/useRoute";
+import { BranchButton } from "../workbench/Branch";
+import { Relatives } from "../workbench/Relatives";
 
 export function RunHeader({ run }: { run: Run }) {
   const now = useNow(run.status === "active", 100);
@@ -29,6 +31,7 @@ export function RunHeader({ run }: { run: Run }) {
         <h1 className="clip" title={run.prompt}>
           {headline(run)}
         </h1>
+        <BranchButton run={run.id} />
         {!recorded && (
           <a className="button quiet" href={href("/", { compare: run.id })}>
             <GitCompareArrows /> <span>Compare</span>
@@ -68,6 +71,7 @@ export function RunHeader({ run }: { run: Run }) {
         )}
         {run.resumes && <a href={runHref(run.resumes)}>← The run that this resumes</a>}
         {run.resumed_by && <a href={runHref(run.resumed_by)}>Its resumption →</a>}
+        <Relatives run={run} />
       </div>
       <Problem>{error}</Problem>
     </div>

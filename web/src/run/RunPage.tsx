@@ -14,6 +14,7 @@ import { Frame } from "../shell/Frame";
 import { Now } from "../shell/marks";
 import { useNow } from "../shell/useNow";
 import { useRoute } from "../shell/useRoute";
+import { RunSteering } from "../steering/RunSteering";
 import { ExportView } from "../transfer/ExportView";
 import { Absent } from "./Absent";
 import { Overview } from "./Overview";
@@ -69,6 +70,7 @@ function Loaded({ run, rows }: { run: Run; rows: ReadonlyMap<string, StepRow> })
         }}
       >
         <RunHeader run={run} />
+        <RunSteering id={run.id} />
         <Findings run={run} rows={rows} opening={() => replay.leave()} />
         <div className="tabs">
           <nav aria-label="Views">

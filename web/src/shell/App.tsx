@@ -7,7 +7,11 @@ import { ComparePage } from "../compare/ComparePage";
 import type { Route } from "../model/route";
 import { RunPage } from "../run/RunPage";
 import { RunsPage } from "../runs/RunsPage";
+import { ApprovalsPage } from "../steering/ApprovalsPage";
+import { AuditPage } from "../steering/AuditPage";
+import { Steerable } from "../steering/Steerable";
 import { Importer } from "../transfer/Importer";
+import { WorkbenchPage } from "../workbench/WorkbenchPage";
 import { Problem } from "./controls";
 import { Frame } from "./Frame";
 import { Session } from "./session";
@@ -27,7 +31,9 @@ export function App() {
   return (
     <Session value={session}>
       <Importer>
-        <Boundary key={route.path}>{locked ? <SignIn /> : <View {...route} />}</Boundary>
+        <Steerable>
+          <Boundary key={route.path}>{locked ? <SignIn /> : <View {...route} />}</Boundary>
+        </Steerable>
       </Importer>
     </Session>
   );
@@ -36,6 +42,9 @@ export function App() {
 function View({ path, params: { a = "", b = "" } }: Route) {
   if (path === "/" || path === "/runs") return <RunsPage />;
   if (path === "/compare" && !recorded) return <ComparePage key={a + b} a={a} b={b} />;
+  if (path === "/approvals" && !recorded) return <ApprovalsPage />;
+  if (path === "/audit" && !recorded) return <AuditPage />;
+  if (path === "/workbench" && !recorded) return <WorkbenchPage />;
   const id = /^\/runs\/([0-9a-f]{16,32})$/i.exec(path)?.[1];
   // Jaeger leaves out an id's leading zeros.
   if (id) return <RunPage id={id.toLowerCase().padStart(32, "0")} />;

@@ -2,6 +2,7 @@ import { LogOut, Monitor, Moon, Sun, WifiOff } from "lucide-react";
 import { useContext, useEffect, useLayoutEffect, type ReactNode } from "react";
 import { exportedAt } from "../api/recorded";
 import { doubtSession, request } from "../api/request";
+import { BarLinks, useWaiting } from "../steering/BarLinks";
 import { ImportButton } from "../transfer/Importer";
 import { IconButton } from "./controls";
 import { Logo } from "./marks";
@@ -19,9 +20,10 @@ interface Props {
 
 export function Frame({ title, place, offline, children }: Props) {
   const session = useContext(Session);
+  const waiting = useWaiting();
   useEffect(() => {
-    document.title = `${title} · thoughtspan`;
-  }, [title]);
+    document.title = `${waiting ? `(${waiting}) ` : ""}${title} · thoughtspan`;
+  }, [title, waiting]);
   return (
     <>
       <header className="bar">
@@ -47,6 +49,7 @@ export function Frame({ title, place, offline, children }: Props) {
           </span>
         )}
         <ImportButton>Import</ImportButton>
+        <BarLinks />
         <Theme />
         {session?.needs_token && session.role && (
           <IconButton

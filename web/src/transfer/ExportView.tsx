@@ -1,11 +1,12 @@
 /** The server makes each export. This fetches it, so that a refusal can be shown in its place. */
 import { Download } from "lucide-react";
-import { memo, useEffect, useState, type ReactNode } from "react";
-import { messageOf, requestFile } from "../api/request";
+import { memo, useState, type ReactNode } from "react";
+import { messageOf, save } from "../api/request";
 import type { Api } from "../api/types";
-import { query, type Params } from "../model/route";
+import type { Params } from "../model/route";
 import { Problem } from "../shell/controls";
 import { setParams, useRoute } from "../shell/useRoute";
+import { exported, usePicture } from "./usePicture";
 import "./transfer.css";
 
 // `Record` makes tsc hold these to the server's choices.
@@ -25,8 +26,6 @@ const DIAGRAMS: Record<Api["Diagram"], string> = {
   handoffs: "Handoffs",
   graph: "Graph",
 };
-
-const exported = (run: string, params: Params) => requestFile(`runs/${run}/export${query(params)}`);
 
 /** The diagram is drawn again when `status` changes. */
 export const ExportView = memo(function ExportView({
@@ -109,13 +108,6 @@ function useDownload(run: string, params: Params) {
   return { button, error };
 }
 
-function save(file: File) {
-  const href = URL.createObjectURL(file);
-  Object.assign(document.createElement("a"), { href, download: file.name }).click();
-  // The browser may first ask where to put it.
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
 interface OfferProps {
   run: string;
   format: Api["Format"];
@@ -136,16 +128,7 @@ function Offer({ run, format, agent, children }: OfferProps) {
 
 function Diagram({ run, diagram }: { run: string; diagram: Api["Diagram"] }) {
   const { button, error } = useDownload(run, { diagram });
-  const [{ picture, reason }, show] = useState<{ picture?: string; reason?: string }>({});
-  useEffect(() => {
-    exported(run, { format: "svg", diagram })
-      .then((file) => file.text())
-      .then(
-        // As an image, an SVG can run and load nothing.
-        (svg) => show({ picture: `data:image/svg+xml,${encodeURIComponent(svg)}` }),
-        (problem: unknown) => show({ reason: messageOf(problem) }),
-      );
-  }, [run, diagram]);
+  const { picture, reason } = usePicture(run, diagram);
   return (
     <>
       <div className="toolbar formats">

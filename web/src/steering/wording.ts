@@ -1,0 +1,55 @@
+/** How requests and controls are put in words. `Record` makes tsc hold these to the server's. */
+import type { Api } from "../api/types";
+
+type Approval = Api["Approval"];
+type Decision = NonNullable<Approval["decision"]>;
+type Steered = Api["SteeredRun"];
+
+/** What follows the agent's name. */
+export function wish({ kind, name }: Approval): [verb: string, subject: string] {
+  if (kind === "model") return ["wants to go on, and call", name];
+  if (kind === "result") return ["wants to use the result of", name];
+  if (kind === "interrupt") return ["asks, at", name];
+  return [kind === "step" ? "wants to run" : "wants to call", name];
+}
+
+export const DECIDED: Record<Decision["action"], string> = {
+  approve: "Approved",
+  edit: "Edited",
+  reject: "Rejected",
+  answer: "Answered",
+};
+
+export const LAPSED: Record<Approval["status"], string> = {
+  pending: "",
+  decided: "",
+  expired: "was refused: nobody decided in time",
+  withdrawn: "no longer waits: nobody decided",
+};
+
+export const DELIVERIES: Record<Decision["delivery"], string> = {
+  sent: "On its way",
+  applied: "Reached the agent",
+  late: "Came too late",
+  unknown: "Not confirmed",
+  refused: "The agent refused it",
+};
+
+export const CONTROLLED: Record<Steered["controls"][number]["action"], string> = {
+  pause: "Pause",
+  step: "Step",
+  continue: "Continue",
+  cancel: "Cancel",
+  feedback: "Feedback",
+};
+
+export function stateOf({ state, at }: Steered): string {
+  return {
+    running: "Steerable",
+    pausing: "Pausing at the next step",
+    paused: at ? `Paused before ${at}` : "Paused",
+    cancelling: "Cancelling at the next step",
+    lost: "Its process has gone quiet",
+    ended: "Ended",
+  }[state];
+}

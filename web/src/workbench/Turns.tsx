@@ -1,0 +1,81 @@
+import type { Api, Status } from "../api/types";
+import { compareHref, runHref } from "../model/route";
+import { StatusMark } from "../shell/marks";
+import { setParams } from "../shell/useRoute";
+import { RunSteering } from "../steering/RunSteering";
+import { isUnderWay, lastRun } from "./useThread";
+
+type Turn = Api["Turn"];
+
+const LOOKS: Record<Turn["status"], Status> = {
+  running: "active",
+  waiting: "waiting",
+  stopping: "active",
+  completed: "completed",
+  failed: "failed",
+  cancelled: "cancelled",
+  timed_out: "cancelled",
+};
+
+/** `shown` is the run whose map is beside them. */
+export function Turns({ turns, shown }: { turns: Turn[]; shown: string | undefined }) {
+  const last = turns.at(-1);
+  return (
+    <div
+      className="turns"
+      role="log"
+      aria-label="Turns"
+      aria-busy={last?.status === "running"}
+      tabIndex={0}
+    >
+      <ol>
+        {turns.map((turn) => (
+          <li key={turn.id} className="turn" data-status={turn.status}>
+            {turn.branch_of && <Origin origin={turn.branch_of} turn={turn} />}
+            <p className="box prose" data-role="user">
+              {turn.prompt}
+            </p>
+            {turn.answer && (
+              <p className={`answer prose ${turn.status === "running" ? "streaming" : ""}`}>
+                {turn.answer}
+              </p>
+            )}
+            {turn.error && (
+              <p className={turn.status === "failed" ? "problem prose" : "muted prose"}>
+                {turn.error}
+              </p>
+            )}
+            <div className="facts">
+              <StatusMark status={LOOKS[turn.status]} />
+              {turn.status === "stopping" && <span>Stopping…</span>}
+              {turn.runs.map((run, place) => (
+                <button
+                  key={run}
+                  className="link"
+                  aria-current={run === shown}
+                  onClick={() =>
+                    setParams({ run: last && run === lastRun(last) ? "" : run, step: "" })
+                  }
+                >
+                  {turn.runs.length > 1 ? `Map ${place + 1}` : "Map"}
+                </button>
+              ))}
+            </div>
+            {isUnderWay(turn) && <RunSteering id={lastRun(turn)} cancels={false} />}
+          </li>
+        ))}
+      </ol>
+    </div>
+  );
+}
+
+function Origin({ origin, turn }: { origin: Api["BranchOrigin"]; turn: Turn }) {
+  return (
+    <p className="facts">
+      <a href={runHref(origin.run, { step: origin.step ?? "" })}>
+        ← The run that this branches from
+      </a>
+      <a href={compareHref(origin.run, turn.id)}>Compare</a>
+    </p>
+  );
+}
