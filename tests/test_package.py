@@ -23,13 +23,17 @@ def surface(module):
 def test_the_public_names_are_a_promise():
     assert dict(surface(thoughtspan)) == snapshot(
         {
+            "Rejected": [],
+            "RunCancelled": [],
             "RunSampler": ["on_start", "on_end", "force_flush", "shutdown"],
             "StepHandle": ["record", "handoff", "fail"],
             "ThoughtspanInstrumentor": ["instrumentation_dependencies"],
             "__version__": None,
             "attributes": ["custom", "user", "conversation", "more"],
             "current_step": [],
+            "feedback": [],
             "flush": ["timeout"],
+            "gate": ["name", "approve", "otherwise", "rules"],
             "init": ["service_name", "options"],
             "step": ["name", "type", "model", "provider", "input"],
         }

@@ -96,12 +96,14 @@ class _Replay(contextlib.AbstractContextManager[Capture]):
 
     def __enter__(self) -> Capture:
         from thoughtspan._frameworks.langchain.standins import standing_in
+        from thoughtspan._replay.deciding import deciding
 
         with contextlib.ExitStack() as stack:
             # Whole and unredacted, to be compared with a record that was made by any rules.
             whole = capture(redact_off=settings.DETECTORS, max_content_bytes=1024 * 1024)
             self._captured = stack.enter_context(whole)
             stack.enter_context(standing_in(self._player, self._player.script.real))
+            stack.enter_context(deciding(self._player))
             self._undo = stack.pop_all()
         return self._captured
 

@@ -37,6 +37,7 @@ _LOOK = {
     ThoughtType.TOOL_OUTPUT: ("cyan", "returned"),
     ThoughtType.RETRIEVAL: ("cyan", "searched"),
     ThoughtType.MEMORY: ("cyan", "memory"),
+    ThoughtType.HUMAN: ("yellow", ""),
     ThoughtType.ERROR: ("red", "error"),
 }
 _STATUS_STYLE: dict[str, str] = {Status.COMPLETED: "green", Status.FAILED: "bold red"}
@@ -147,7 +148,8 @@ def _row(
     title = Text.assemble((as_text(step.name), style))
     # The other types only repeat the first word of the name.
     is_echo = "same call" in notes
-    if not is_echo and step.type not in (ThoughtType.TURN, ThoughtType.STEP, ThoughtType.RETRIEVAL):
+    named = ThoughtType.TURN, ThoughtType.STEP, ThoughtType.RETRIEVAL, ThoughtType.HUMAN
+    if not is_echo and step.type not in named:
         notes = [step.type, *notes]
     if step.attributes.get(names.CACHED) is True:
         notes.append("cached")

@@ -13,6 +13,7 @@ _MARKER = re.compile(
     r"|<[\w./+-]+, \d+ bytes>",
     re.IGNORECASE,
 )
+_JSON = (str, int, float, list, dict)
 _MAX_DEPTH = 32
 _ABSENT: Any = object()
 
@@ -93,7 +94,8 @@ class _Edit:
         if isinstance(shown, list) and isinstance(edited, list):
             return _like(real, self._items(shown, edited, real, place), place)
         value = self._literal(edited, place)
-        return value if type(real) in (type(shown), str) else _like(real, value, place)
+        is_plain = type(real) is type(shown) or (type(real) in _JSON and has_marker(str(shown)))
+        return value if is_plain else _like(real, value, place)
 
     def _fields(self, shown: Any, edited: Any, real: Any, place: str) -> Any:
         if (held := fields(real)) is None or any(key not in held for key in shown):

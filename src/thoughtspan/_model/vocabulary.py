@@ -46,6 +46,10 @@ class Operation(StrEnum):
     HUMAN = "human"
 
 
+# The steering rules that a replay cannot apply, since it has neither usage nor a viewer.
+UNREPLAYED_RULES = ("tokens", "cost", "finding")
+
+
 class Content(StrEnum):
     NONE = "none"
     STEP = "step"

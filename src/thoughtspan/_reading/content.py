@@ -45,7 +45,20 @@ def describe(step: Step) -> str:
         return asked(step)
     if _is_lookup(step):
         return " → ".join(filter(None, [asked(step), gave(step)]))
+    if step.type is ThoughtType.HUMAN:
+        return decision(step)
     return gave(step)
+
+
+def decision(step: Step) -> str:
+    """Who did what, at every content level, and the arguments of an edit; or what waits."""
+    if not step.span.end:
+        given = asked(step)
+        return step.text(names.HUMAN_TARGET) + (given and f"({given})")
+    if not step.text(names.HUMAN_BY):
+        return ""
+    edited = _arguments(load(step.attributes.get(names.OUTPUT)))
+    return " → ".join(filter(None, [step.text(names.SUMMARY), edited]))
 
 
 def asked(step: Step) -> str:
@@ -58,6 +71,8 @@ def asked(step: Step) -> str:
         return _arguments(load(step.attributes.get(names.TOOL_ARGUMENTS)))
     if _is_lookup(step):
         return step.text(names.RETRIEVAL_QUERY) or step.text(names.MEMORY_QUERY)
+    if step.type is ThoughtType.HUMAN:
+        return _arguments(load(step.attributes.get(names.INPUT)))
     return _value(step, names.INPUT)
 
 

@@ -32,7 +32,7 @@ class Stopped(BaseException):
 
 class Played(NamedTuple):
     number: int | None  # Of the step that answered; None if there was none.
-    question: "Question"
+    question: "Question | None"  # None for a decision.
 
 
 class Player:
@@ -60,6 +60,14 @@ class Player:
         for _ in self._delay(number, cancellable=True):
             await asyncio.sleep(_TICK_SECONDS)
         return self._give(number, question)
+
+    def decision(self, name: str, arguments: Any, step: Step | None) -> Entry | None:
+        now = {"in": _asked("human", step)["in"] if step else "", "human": name, "args": arguments}
+        with self._lock:
+            number = self.script.take(now)
+            if step is not None:
+                self.played[f"{step.identity.span_id:016x}"] = Played(number, None)
+        return None if number is None else self.script.answer(number)
 
     def _take(self, question: "Question") -> int | None:
         if (step := question.step) is None:

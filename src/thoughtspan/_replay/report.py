@@ -51,7 +51,8 @@ def differences(player: Player, runs: Sequence[Run]) -> str:
 
 
 def _change(entry: Entry, now: Entry, played: Played | None) -> tuple[str, str] | None:
-    offered = played.question.offered if played else ()
+    question = played.question if played else None
+    offered = question.offered if question else ()
     asked = [call["tool"] for call in entry.get("calls", ()) if not call.get("invented")]
     gone = [name for name in asked if not any(agrees(name, each) for each in offered)]
     if offered and gone:
@@ -61,7 +62,7 @@ def _change(entry: Entry, now: Entry, played: Played | None) -> tuple[str, str] 
         )
     # How a cancelled call ends is a matter of timing.
     failures = [each.get("error") for each in (entry, now) if "status" not in each]
-    if len(set(failures)) > 1 or not same(entry, now, played.question.injected if played else ()):
+    if len(set(failures)) > 1 or not same(entry, now, question.injected if question else ()):
         if _line(entry) == _line(now):
             return _line(entry, whole=True), _line(now, whole=True)
         return _line(entry), _line(now)
@@ -92,6 +93,9 @@ def _line(entry: Entry, *, whole: bool = False) -> str:
     if kind == "model":
         asked = ", ".join(call["tool"] for call in entry.get("calls", ()))
         line = f"model asks for {asked}" if asked else "model call"
+    elif kind == "human":
+        line = f"a person is asked about {entry['human']}"
+        line += f" with {value(entry['args'])}" if entry.get("args") else ""
     elif kind == "route":
         line = f"route {' → '.join(entry['route'])}"
     elif kind == "end":

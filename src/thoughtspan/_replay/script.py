@@ -15,11 +15,20 @@ _SHAPES: dict[str, dict[str, Any]] = {
     "model": {"model": str, "when": _LIST, "reply": str, "calls": _LIST, "finish": str, **_CALL},
     "tool": {"tool": str, "args": object, "result": object, "goto": _LIST, "update": dict, **_CALL},
     "retriever": {"retriever": str, "query": str, "documents": _LIST, **_CALL},
+    "human": {
+        "human": str,
+        "args": dict,
+        "decision": str,
+        "edited": dict,
+        "message": str,
+        "in": str,
+    },
     "route": {"route": _LIST, "in": str},
     "end": {"end": str, "error": str},
 }
 _ASKED = {"tool": str, "args": (dict, str), "invented": bool}
 _CHOICES = {
+    "decision": ("approve", "edit", "reject", "timeout", "unreachable", "invalid", "withdrawn"),
     "status": ("waiting", UNFINISHED),
     "end": ("completed", "failed", "waiting", UNFINISHED),
 }

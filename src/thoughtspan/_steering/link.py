@@ -1,5 +1,7 @@
 """This process's line to a viewer: it reports the steerable runs, and brings back the answers."""
 
+from __future__ import annotations
+
 import atexit
 import contextlib
 import os
@@ -14,9 +16,10 @@ from thoughtspan._model import steering
 from thoughtspan._model.steering import Closed, Lapse, Reply, Report
 from thoughtspan._recording import recorder
 from thoughtspan._recording.guard import guarded, warn_once
-from thoughtspan._recording.live_client import THREAD, Client, Refusal
 
 if TYPE_CHECKING:
+    # Imported on first use, since importing `requests` opens a socket.
+    from thoughtspan._recording.live_client import Client, Refusal
     from thoughtspan._steering.session import Session
 
 MAX_WAITING_BYTES = steering.MAX_REPORT_BYTES // 2
@@ -29,6 +32,7 @@ _UNREADABLE = "an unreadable answer"
 
 def start_thread(name: str, work: Any, *args: Any) -> threading.Thread:
     """Its requests make neither spans nor log lines in the host."""
+    from thoughtspan._recording.live_client import THREAD
 
     def run() -> None:
         otel.attach(otel.set_value(otel._SUPPRESS_INSTRUMENTATION_KEY, True))
@@ -37,6 +41,15 @@ def start_thread(name: str, work: Any, *args: Any) -> threading.Thread:
     thread = threading.Thread(target=run, name=f"{THREAD}-{name}", daemon=True)
     thread.start()
     return thread
+
+
+def _read(answer: bytes | Refusal) -> Reply | Refusal:
+    from thoughtspan._recording.live_client import Refusal
+
+    try:
+        return Reply.model_validate_json(answer) if isinstance(answer, bytes) else answer
+    except ValidationError:
+        return Refusal(_UNREADABLE)
 
 
 class Link:
@@ -101,6 +114,8 @@ class Link:
         return self._told < self.revision and not is_late
 
     def _work(self, listens: bool) -> None:
+        from thoughtspan._recording.live_client import Client
+
         with contextlib.closing(Client(self.address or "", self._token)) as client:
             while True:
                 with self.lock:
@@ -131,15 +146,12 @@ class Link:
             live.force_flush(500)  # Findings are made from the steps that the viewer has.
         body = report.model_dump_json().encode()
         answer = client.send_json(steering.ROUTE, body, report.wait, steering.MAX_REPORT_BYTES)
-        try:
-            reply = answer if isinstance(answer, Refusal) else Reply.model_validate_json(answer)
-        except ValidationError:
-            reply = Refusal(_UNREADABLE)
+        reply = _read(answer)
         with self._delivering:
             if isinstance(reply, Reply):
                 self._deliver(report, reply)
             with self.lock:
-                if isinstance(reply, Refusal):
+                if not isinstance(reply, Reply):
                     self._fail(report, reply)
                 self.tried = max(self.tried, report.revision)
                 self.lock.notify_all()

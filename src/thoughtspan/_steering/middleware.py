@@ -73,7 +73,7 @@ class _Turn:
     """A model call, and another if feedback came while the model gave its final answer."""
 
     def __init__(self, rules: Rules, passage: Passage, request: Any) -> None:
-        self._rules, self._passage, self._request = rules, passage, request
+        self._passage, self._request = passage, request
         self._model = internals.model_metadata(request.model) or {}
         self._taken: list[str] = []
         self._added: list[BaseMessage] = []
@@ -128,9 +128,8 @@ class _Turn:
             return None, None
         if counts.get("total_cost") == 0:  # From LangChain's cache.
             return 0, 0
-        usage, cost = models.usage_of(counts), None
-        if self._rules.max_cost is not None:  # The price list takes a moment to load.
-            names = [reply.response_metadata.get("model_name"), self.call.name]
-            known = [name for name in names if isinstance(name, str)]
-            cost = self._passage.session.prices.cost(models.provider_of(self._model), known, usage)
+        usage = models.usage_of(counts)
+        names = [reply.response_metadata.get("model_name"), self.call.name]
+        known = [name for name in names if isinstance(name, str)]
+        cost = self._passage.session.prices.cost(models.provider_of(self._model), known, usage)
         return (usage.input or 0) + (usage.output or 0), cost

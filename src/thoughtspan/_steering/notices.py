@@ -15,7 +15,6 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from thoughtspan._model.steering import Arguments, DecisionAction, Line, Message, Request
 from thoughtspan._recording.guard import warn_once
-from thoughtspan._recording.live_client import Client, Refusal
 from thoughtspan._steering.link import start_thread
 from thoughtspan._steering.question import Answer, Question
 
@@ -45,6 +44,8 @@ def notice(request: Request, viewer: str | None) -> dict[str, Any]:
 
 def post(address: str, body: dict[str, Any], question: Question) -> None:
     def send() -> None:
+        from thoughtspan._recording.live_client import Client, Refusal
+
         with contextlib.closing(Client(address)) as client:
             for pause in _WEBHOOK_PAUSES:
                 time.sleep(pause)

@@ -4,15 +4,17 @@ import asyncio
 import contextlib
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self, TypeVar
 
 from opentelemetry import context as otel
 
 from thoughtspan._frameworks.langchain import internals
+from thoughtspan._model.steering import Request
 from thoughtspan._model.stops import Rejected, RunCancelled
+from thoughtspan._model.vocabulary import UNREPLAYED_RULES, Status
 from thoughtspan._recording import context as contexts
-from thoughtspan._recording.steps import human
+from thoughtspan._recording.steps import Step, human
 from thoughtspan._steering import notices, waiting
 from thoughtspan._steering.link import MAX_WAITING_BYTES
 from thoughtspan._steering.question import Answer, Question, digest_of
@@ -23,6 +25,9 @@ from thoughtspan._steering.waiting import Waits
 _T = TypeVar("_T")
 FIRST_CONTACT_SECONDS = 10.0  # Enough for a viewer to restart.
 _FINDINGS_SECONDS = 2.0
+
+# While `thoughtspan.testing.replay` is open, it answers every request.
+stand_in: Callable[[Request, Step | None], Answer] | None = None
 
 
 class Passage:
@@ -76,8 +81,11 @@ class Passage:
             yield from self._refresh_findings()
         reasons = rules.before(call)
         digest = digest_of(session, call) if rules.max_repeats and call.kind != "model" else None
+        run = self._step.run if self._step else None
         with session.lock:  # In one go, or parallel calls would all fit into the last place.
-            reasons += session.tally.reasons(rules, call, digest, self._step and self._step.run)
+            reasons += session.tally.reasons(rules, call, digest, run)
+            if stand_in is not None:
+                reasons = [each for each in reasons if each.rule not in UNREPLAYED_RULES]
             if not reasons:
                 self.stop_if_cancelled()
                 session.tally.passed(digest)
@@ -98,10 +106,13 @@ class Passage:
 
     def _is_abandoned(self) -> bool:
         """A thread that waits here is not told when its task or its graph is cancelled."""
+        step = self._step
+        while step is not None and step.status in (None, Status.COMPLETED):
+            step = step.parent
         return (
             not self.session.is_open
-            or (self._graph is not None and self._graph.is_over)
-            or (self._step is not None and self._step.run.ended)
+            or step is not None
+            or (self._graph is not None and self._graph.broke_off)
             or (self._loop is None and waiting.is_interrupted())
         )
 
@@ -171,6 +182,8 @@ class Passage:
         try:
             if session.settings.redaction_is_broken:
                 answer = Answer("invalid", "it cannot be shown: a redaction setting is not valid")
+            elif stand_in is not None:
+                answer = question.checked(stand_in(question.request, span))
             else:
                 answer = question.checked((yield from self._listen(question)))
         finally:

@@ -102,8 +102,8 @@ class Question:
             problem = "the edit has no arguments, or this request takes no edit"
         else:
             try:
-                masks = _masks(before, call.arguments)
-                real = edits.apply(before, answer.edited, call.arguments, masks)
+                hidden = masks(before, call.arguments)
+                real = edits.apply(before, answer.edited, call.arguments, hidden)
                 return answer._replace(arguments=call.accept(real))
             except edits.EditError as error:
                 problem = f"the edit was refused: {error}"
@@ -123,7 +123,7 @@ class Question:
         )
 
 
-def _masks(shown: Any, real: Any) -> set[str]:
+def masks(shown: Any, real: Any) -> set[str]:
     """The words that stand for something hidden, though they are no marker of ours.
 
     The user's redactor may write `***`, and an object is shown as `<Connection>`.

@@ -134,12 +134,12 @@ class Graph:
     """One execution of a graph. Middleware and nodes are never told when that ends."""
 
     def __init__(self) -> None:
-        self.is_over = False
+        self.is_over = self.broke_off = False
         self.session: Session | None = None
         self.blocks_event_loop = False
 
-    def end(self) -> None:
-        self.is_over = True
+    def end(self, _: object, error: BaseException | None, __: object) -> None:
+        self.is_over, self.broke_off = True, error is not None
         if self.session is not None:
             self.session.release(self)
 
@@ -157,7 +157,7 @@ def graph_of(config: Mapping[str, Any]) -> Graph | None:
         return None
     graph = _graphs.setdefault(loop, made := Graph())
     if graph is made:
-        loop.stack.callback(graph.end)
+        loop.stack.push(graph.end)
     return graph
 
 

@@ -45,6 +45,8 @@ def kind_of(step: Step) -> str:
     """Steps of one kind can stand for each other. A turn's number is only its place."""
     if step.type is ThoughtType.TURN:
         return "turn"
+    if step.text(names.HUMAN_RULE):  # An approval in one run may be a rejection in the other.
+        return words.name_of(step)
     return "model" if content.is_model_call(step) else step.name
 
 
@@ -134,6 +136,8 @@ def _output(step: Step) -> str:
     if names.OUTPUT_MESSAGES in step.attributes:
         calls = (f"{c.get('name')}({_as_call(c.get('arguments'))})" for c in _calls(step))
         return "\n".join(filter(None, [content.answer(step), ", ".join(sorted(calls))]))
+    if message := step.text(names.HUMAN_MESSAGE):
+        return "\n".join(filter(None, [message, _value(step, names.OUTPUT)]))
     wrote = _masked(_value(step, names.OUTPUT), step)
     return "\n".join(filter(None, [content.handoff(step), wrote]))
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 
 from thoughtspan._model import names
 from thoughtspan._model.run import Step
-from thoughtspan._model.vocabulary import Operation
+from thoughtspan._model.vocabulary import Operation, ThoughtType
 from thoughtspan._reading import content
 from thoughtspan._reading.findings import words
 
@@ -47,6 +47,8 @@ def _batches(parent: Step | None, children: list[Step]) -> Iterator[Hashable]:
             yield at
         elif step.operation == Operation.TOOL and (step.causes or names.INDEX in step.attributes):
             yield step.causes[0] if step.causes else None
+        elif step.type is ThoughtType.HUMAN and step.causes:
+            yield step.causes[0]
         elif _only_calls_tools(step) and names.INDEX not in step.attributes:
             # Other tools record no causes, and may put each call in a node of its own.
             yield asker if step.operation == Operation.TOOL else step.name

@@ -108,7 +108,9 @@ def tone(step: Step) -> Tone:
     usual = Tone.MODEL if content.is_model_call(step) else Tone.TOOL if is_call(step) else Tone.STEP
     if step.type is ThoughtType.FINAL_ANSWER:
         usual = Tone.DONE
-    elif step.count(names.REPEAT) and step.attributes.get(names.RESULT_CHANGED) is not True:
+    elif step.type is ThoughtType.HUMAN or (
+        step.count(names.REPEAT) and step.attributes.get(names.RESULT_CHANGED) is not True
+    ):
         usual = Tone.NOTICE
     return tone_of_status(step.status, usual)
 
@@ -120,6 +122,8 @@ def outcome(step: Step) -> str:
         kind, _, message = content.failure(step).partition(": ")
         # Without the exception's module, which would crowd out the message.
         return ": ".join(filter(None, [kind.rpartition(".")[2] if message else kind, message]))
+    if step.type is ThoughtType.HUMAN:
+        return content.decision(step)
     if found := content.handoff(step) or content.gave(step):
         return found
     tells = content.is_model_call(step) or (is_call(step) and step.operation != Operation.TOOL)

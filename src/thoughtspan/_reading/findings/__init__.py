@@ -58,6 +58,7 @@ def findings_in(run: Survey, now: int | None = None) -> list[Finding]:
         *context.growing_prompts(run),
         *unended.stalled(run, time.time_ns() if now is None else now),
         *unended.lost(run),
+        *unended.held(run),
         *unended.waiting(run),
     ]
     return sorted(found, key=lambda each: (_RANKS[each.kind], each.steps[0].order))

@@ -21,6 +21,9 @@ _PLAINLY = {
     "unknown_tool": "unknown tool",
     "invalid_tool_call": "broken arguments",
     "unparseable_reply": "an unreadable reply",
+    "approval_timeout": "a timeout",
+    "approval_unreachable": "a missing viewer",
+    "approval_invalid": "an unusable answer",
     "tool_error": "",
     "_OTHER": "",
 }

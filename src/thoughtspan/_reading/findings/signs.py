@@ -18,6 +18,7 @@ _AS_THEY_ARE = (
     names.RESULT_CHANGED,
     names.TRANSFER_TARGET,
     names.LIVE_TIME,
+    names.HUMAN_TARGET,
 )
 
 

@@ -20,21 +20,25 @@ def bottleneck(run: Survey) -> Iterator[Finding]:
     if run.duration < _LEAST or not is_over or not any(r.is_outermost for r in run.children(None)):
         return
     held = _critical_path(run)
+    # A wait for a person is nothing to speed up, and must not hide what is.
+    people = sum(held.pop(step) for step in list(held) if step.type is ThoughtType.HUMAN)
+    working = run.duration - people
     longest = heapq.nlargest(2, held, key=held.__getitem__)
-    if not longest or 2 * (time := held[step := longest[0]]) <= run.duration:
+    if not longest or 2 * (time := held[step := longest[0]]) <= working:
         return
     stands_out = all(time >= 2 * held[other] for other in longest[1:])
     is_long = time >= (_LEAST_FOR_A_MODEL if step in run.models else _LEAST)
     # A run's only piece of work holds nothing up, and a failure has a finding of its own.
-    pieces = sum(not run.children(each) for each in run.steps)
+    pieces = sum(not run.children(s) and s.type is not ThoughtType.HUMAN for s in run.steps)
     if stands_out and is_long and pieces > 1 and run.status[step] is not Status.FAILED:
-        name, share = words.cut(words.name_of(step)), run.share(time)
+        name, share = words.cut(words.name_of(step)), round(100 * time / working)
         spent = run.spent([step] if step in run.models else [])._replace(duration=time)
         yield Finding(
             Kind.BOTTLENECK,
             [step],
             f"{name} took {share}% of the time",
-            f"The run waited {words.duration(time)} for {name}, which is {share}% of its time.",
+            f"The run waited {words.duration(time)} for {name}, which is {share}% of its time"
+            + (", apart from waits for a person." if people else "."),
             spent,
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from thoughtspan._model import names, settings
 from thoughtspan._model.run import Step, Unended
-from thoughtspan._model.vocabulary import Status
+from thoughtspan._model.vocabulary import Status, ThoughtType
 from thoughtspan._reading.findings import words
 from thoughtspan._reading.findings.finding import Finding, Kind, Spent
 from thoughtspan._reading.findings.survey import Survey, end_of, grouped
@@ -30,6 +30,7 @@ def _silences(run: Survey) -> dict[Step, int]:
     return {
         step: max(step.count(names.LIVE_TIME) or 0, *map(end_of, [step, *run.children(step)]))
         for step in _innermost(run, Unended.ACTIVE)
+        if step.type is not ThoughtType.HUMAN
     }
 
 
@@ -69,6 +70,21 @@ def lost(run: Survey) -> Iterator[Finding]:
             f"lost in {name}{words.multiple(len(group))}",
             f"{name} started and never ended: its process crashed, was killed or is cut off.",
             run.spent(group)._replace(duration=None),
+        )
+
+
+def held(run: Survey) -> Iterator[Finding]:
+    """By a gate, in a process that lives on."""
+    active = _innermost(run, Unended.ACTIVE)
+    for group in grouped(step for step in active if step.type is ThoughtType.HUMAN):
+        target = words.cut(group[0].text(names.HUMAN_TARGET) or "a step")
+        state = "paused before" if group[0].name == "human wait" else "waiting for approval of"
+        yield Finding(
+            Kind.WAITING,
+            group,
+            f"{state} {target}{words.multiple(len(group))}",
+            f"The run is {state} {target}.",
+            Spent(),
         )
 
 

@@ -11,6 +11,10 @@ _PREFIXES = frozenset(Operation) - {Operation.TURN}
 
 def name_of(step: Step) -> str:
     """`geocode` for `execute_tool geocode`."""
+    if target := step.text(names.HUMAN_TARGET):
+        return (
+            f"the pause before {target}" if step.name == "human wait" else f"approval of {target}"
+        )
     if stated := step.text(names.NAME):
         return stated
     first, _, rest = step.name.partition(" ")

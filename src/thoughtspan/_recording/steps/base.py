@@ -162,6 +162,11 @@ class Step:
         )
 
     @property
+    def status(self) -> str | None:
+        """None while it is open."""
+        return self._outcome.get(names.STATUS)
+
+    @property
     def had_failure(self) -> bool:
         return bool(self._failures)
 

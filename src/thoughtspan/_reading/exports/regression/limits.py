@@ -6,6 +6,7 @@ from typing import Any
 
 from thoughtspan._model import names
 from thoughtspan._model.run import Run, Step
+from thoughtspan._model.vocabulary import UNREPLAYED_RULES
 from thoughtspan._reading import content, prompts
 from thoughtspan._reading.exports.regression.steps import UNFINISHED, Entry, end_of, rounds
 
@@ -57,6 +58,14 @@ _OWN = (
     "A model call was recorded with thoughtspan.step. Only LangChain's models, tools and "
     "retrievers are replayed: that function really runs, unless you replace it."
 )
+_DECIDED = (
+    "Requests for approval get the recorded decisions, and nobody is asked. A node or function "
+    "behind thoughtspan.gate that was approved really runs, unless you replace it."
+)
+_STEERED = (
+    "A person's feedback, and requests that came from a token or cost budget or from a finding, "
+    "are not replayed. Where one changed the path, the test differs from the record."
+)
 
 
 def limits(run: Run, steps: Sequence[tuple[Step, Entry]], given: Any) -> list[str]:
@@ -78,6 +87,8 @@ def limits(run: Run, steps: Sequence[tuple[Step, Entry]], given: Any) -> list[st
         _LONG: any([] in rounds(step) for step in run.steps),
         _FUNCTION: names.CODE_FUNCTION in root.attributes and root not in dict(steps),
         _OWN: any(names.CODE_FUNCTION in step.attributes for step in models),
+        _DECIDED: any("human" in entry for _, entry in steps),
+        _STEERED: any(map(_is_unreplayed, run.steps)),
     }
     return [sentence for sentence, holds in found.items() if holds]
 
@@ -85,6 +96,10 @@ def limits(run: Run, steps: Sequence[tuple[Step, Entry]], given: Any) -> list[st
 def is_resumed(root: Step) -> bool:
     path = root.text(names.GRAPH_PATH)
     return bool(path) and not path.startswith('[["__start__"]')
+
+
+def _is_unreplayed(step: Step) -> bool:
+    return step.name == "human feedback" or step.text(names.HUMAN_RULE) in UNREPLAYED_RULES
 
 
 def _lacks_documents(step: Step, entry: Entry) -> bool:

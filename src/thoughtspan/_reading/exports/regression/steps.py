@@ -5,7 +5,7 @@ from typing import Any
 
 from thoughtspan._model import names
 from thoughtspan._model.run import Run, Step
-from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
+from thoughtspan._model.vocabulary import UNREPLAYED_RULES, Operation, Status, ThoughtType
 from thoughtspan._reading import content
 
 Entry = dict[str, Any]
@@ -53,6 +53,8 @@ def steps_of(run: Run) -> Iterator[tuple[Step, Entry]]:
             yield step, entry | _tool(step) | _outcome(step)
         elif step.operation == Operation.RETRIEVAL:
             yield step, entry | _retrieval(step) | _outcome(step)
+        elif step.text(names.HUMAN_RULE) not in ("", *UNREPLAYED_RULES):
+            yield step, entry | _decision(step)
         elif step.operation == Operation.WORKFLOW and entry and (taken := route(step)):
             yield step, {"in": places[step], "route": taken}
 
@@ -146,6 +148,16 @@ def _tool(step: Step) -> Entry:
     if isinstance(update := content.load(step.attributes.get(names.OUTPUT)), dict):
         entry["update"] = update
     return entry
+
+
+def _decision(step: Step) -> Entry:
+    entry: Entry = {"human": step.text(names.HUMAN_TARGET)}
+    # A tool's arguments tell parallel calls apart. A node's would be the whole state.
+    if step.causes and step.text(names.HUMAN_RULE) != "when_output":
+        entry |= _value(step, "args", names.INPUT)
+    entry["decision"] = step.text(names.NAME) if step.span.end else "withdrawn"
+    message = step.text(names.HUMAN_MESSAGE) or content.exception(step)[1]
+    return entry | _value(step, "edited", names.OUTPUT) | {"message": message}
 
 
 def _block(item: Any) -> Any:

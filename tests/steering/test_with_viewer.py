@@ -1,0 +1,59 @@
+"""The gate against the real viewer, where the played one could be wrong about it."""
+
+import re
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.scenarios.models import calls
+from tests.steering.played import ASK, PATIENCE, answer, echo, started
+from tests.viewer import servers
+from thoughtspan._steering import link
+from thoughtspan.langchain import SteeringMiddleware
+
+
+@pytest.fixture(scope="module")
+def viewer(tmp_path_factory):
+    with servers.started(tmp_path_factory.mktemp("steering") / "runs.db") as running:
+        yield running
+        for line in link._links.values():
+            line.flush(PATIENCE)
+
+
+def pending(viewer):
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        for request in viewer.ask("GET", "/api/steering").json()["requests"]:
+            if request["status"] == "pending":
+                return request
+        time.sleep(0.02)
+    pytest.fail("nothing waits")
+
+
+def decide(viewer, request, **decision):
+    return viewer.ask(
+        "POST",
+        f"/api/approvals/{request['id']}/decision",
+        json={"digest": request["digest"], **decision},
+        headers={"Authorization": f"Bearer {viewer.launch_token}"},
+    )
+
+
+def test_odd_values_make_the_round_trip(viewer, hotel, monkeypatch):
+    monkeypatch.setenv("THOUGHTSPAN_VIEWER", viewer.address)
+    odd = {"room": "套房 \ud800", "n": float("nan"), "big": 10**30, "long": "字" * 10**6}
+    agent = hotel.agent(SteeringMiddleware(["book"]), script=(calls(("book", odd)), echo))
+    result = started(agent.invoke, ASK)
+    request = pending(viewer)
+    edited = request["arguments"] | {"room": "阁楼"}
+    assert decide(viewer, request, action="edit", arguments=edited).status_code == 200
+    assert answer(result()).endswith("booked 阁楼")
+
+
+def test_the_manuals_example_runs(capsys):
+    page = (Path(__file__).parents[2] / "docs/steering.md").read_text(encoding="utf-8")
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[1], scope := {})
+    assert capsys.readouterr().out.startswith("unreachable refund was not run.")
+    assert scope["publish"]({})["status"].startswith("publish was not run.")
+    assert (scope["refund"]("A17", 5), scope["draft"]({})) == ("refunded 5", {"notes": []})
