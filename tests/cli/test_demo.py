@@ -1,18 +1,22 @@
 """`thoughtspan demo`, and its agents."""
 
+import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from inline_snapshot import snapshot
 
-from tests.otlp_sink import Sink
+from tests.otlp_sink import Sink, wait_until
 from tests.scenarios.mock_openai import mock_openai
 from tests.setup.programs import run
 from tests.spans import CORE_TYPES, named
+from tests.viewer import servers
+from tests.workbench.conftest import Bench
 from thoughtspan._cli import main
-from thoughtspan._demo import assistant, failing, trip
+from thoughtspan._demo import assistant, attached, failing, pace, trip
 from thoughtspan._demo.arithmetic import calculate
 
 DEMO = [sys.executable, "-m", "thoughtspan", "demo", "--no-view"]
@@ -93,6 +97,48 @@ invoke_agent assistant
     chat scripted [final_answer] <- execute_tool calculator, execute_tool clock, execute_tool handbook
 """)
     assert traces.thoughts()[-1]["content"].startswith("That makes 402.")
+
+
+def test_with_no_viewer_the_approval_scenario_books_nothing(traces):
+    trip.run(faults=False, steered=True)
+    (booking,) = named(traces, "execute_tool book_hotel")
+    assert booking.attributes["thought.status"] == "cancelled"
+    assert not named(traces, "execute_tool book_transfer")
+    assert traces.thoughts()[-1]["content"].startswith("No room was booked.")
+
+
+def test_the_approval_scenario_does_as_it_is_told(tmp_path, monkeypatch):
+    def answer(action, **more):
+        request = {"messages": [("user", trip.REQUEST)]}
+        running = pool.submit(trip.build(faults=False, steered=True).invoke, request)
+        (asked,) = wait_until(lambda: [r for r in bench.requests(None) if not r["decision"]])
+        bench.decide(asked, action, **more)
+        return running.result()["messages"][-1].text
+
+    with ThreadPoolExecutor() as pool, servers.started(tmp_path / "runs.db") as viewer:
+        bench = Bench(viewer, tmp_path, None)
+        monkeypatch.setenv("THOUGHTSPAN_VIEWER", viewer.address)
+        assert answer("edit", arguments={"name": "Casa Azul", "nights": 3}) == (
+            "Casa Azul is booked for 3 nights, confirmation TB-4821. A car waits at 19:40 (CAR-207)."
+        )
+        assert "Too dear" in answer("reject", message="Too dear")
+
+
+def test_the_attached_assistant_answers_any_prompt_and_remembers(monkeypatch):
+    monkeypatch.setattr(pace, "watched", False)
+    monkeypatch.setattr(pace, "_SLOWDOWN", 0)
+    agent, config = attached.assistant(), {"configurable": {"thread_id": "t"}}
+    for prompt, expected in (
+        (assistant.QUESTION, r"That makes 402\. It is .* UTC\. Refund policy"),
+        ("What is (6 + 1) * 6?", r"That makes 42\.$"),
+        ("What did I ask before?", r"Before this you asked: What is \(6"),
+        ("1/0", "The calculator gave no result: .*division by zero"),
+        ("BOOK a hotel", "No room was booked"),
+        ("Feedback from the operator: 你好", "Noted: 你好"),
+        ("Sing!", "My model is a script"),
+    ):
+        answer = agent.invoke({"messages": [("user", prompt)]}, config)["messages"][-1].text
+        assert re.search(expected, answer), answer
 
 
 def test_the_failing_agent(traces):

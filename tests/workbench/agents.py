@@ -14,8 +14,10 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import StructuredTool
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.func import task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
@@ -125,3 +127,21 @@ async def awaited():
     """Async, and asks about each call apart."""
     async with AsyncSqliteSaver.from_conn_string("checkpoints.db") as saver:
         yield build(saver, is_async=True, interrupt_mode="per_call")
+
+
+def handmade():
+    """In memory, with one node that calls two tools, and one that calls each in a task."""
+    a, b, c, d = (_tool(name, False) for name in "abcd")
+
+    def together(state):
+        return {"messages": [AIMessage(a.invoke({}) + b.invoke({}))]}
+
+    @task
+    def call(name):
+        return {"c": c, "d": d}[name].invoke({})
+
+    def apart(state):
+        return {"messages": [AIMessage(call("c").result() + call("d").result())]}
+
+    graph = StateGraph(MessagesState).add_sequence([together, apart]).add_edge(START, "together")
+    return graph.compile(InMemorySaver())

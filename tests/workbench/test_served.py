@@ -4,6 +4,7 @@ import pytest
 
 from tests.otlp_sink import wait_until
 from tests.workbench.agents import CARD
+from tests.workbench.conftest import attached
 from thoughtspan._viewer.workbench import shapes
 
 OPERATOR = "launch token"
@@ -77,6 +78,7 @@ def test_the_cap_holds_and_after_a_cancel_no_later_tool_runs(bench):
     bench.end(other)
     wait_until(lambda: summary(bench, stopped["id"])["status"] == "cancelled")
     assert bench.ledger == ["hang", "hang", "b"]
+    assert len(bench.steps(stopped["id"], "human cancel")) == 1
     assert bench.audit(stopped["id"]) == [(OPERATOR, "start"), (OPERATOR, "cancel")]
     assert bench.post(f"/api/agent/turns/{stopped['id']}/cancel").status_code == 409
     # The model refuses a history in which a call has no result, as providers do.
@@ -211,3 +213,20 @@ def test_a_branch_that_cannot_be_is_refused(bench):
         response = bench.post(f"/api/runs/{run}/branches", **body)
         assert (response.status_code, detail in response.text) == (status, True)
     assert bench.branching(run)["branches"] == []
+
+
+def test_a_node_is_reused_or_run_again_as_a_whole(tmp_path):
+    with attached(tmp_path, "tests.workbench.agents:handmade") as bench:
+        run = bench.run("Go")["id"]
+        for name, again in (
+            ("step together", "abcd"),
+            ("execute_tool a", "abcd"),
+            ("step apart", "cd"),
+            ("execute_tool d", "d"),
+        ):
+            bench.forget()
+            branch = bench.end(bench.branch(run, step=bench.steps(run, name)[0]["id"]))
+            assert (bench.ledger, branch["answer"]) == (list(again), "c doned done")
+        step = bench.steps(run, "execute_tool b")[0]["id"]
+        assert "The tool a ran earlier" in bench.branching(run, step=step)["refusal"]
+        assert bench.post(f"/api/runs/{run}/branches", step=step).status_code == 409

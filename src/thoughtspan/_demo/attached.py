@@ -56,7 +56,8 @@ def _told(result: ToolMessage) -> str:
 
 
 def _reply(prompt: list[BaseMessage]) -> AIMessage:
-    asked = [m for m in prompt if isinstance(m, HumanMessage) and not m.text.startswith(_FEEDBACK)]
+    humans = [each for each in prompt if isinstance(each, HumanMessage)]
+    asked = [each for each in humans if not each.text.startswith(_FEEDBACK)] or humans
     question = asked[-1].text
     turn = prompt[max(place for place, each in enumerate(prompt) if each is asked[-1]) + 1 :]
     results = [each for each in turn if isinstance(each, ToolMessage)]

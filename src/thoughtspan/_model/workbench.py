@@ -62,8 +62,11 @@ class Start(BaseModel):
 
 
 class Stop(BaseModel):
+    """With `by`, the run gets a `human` span that says so."""
+
     type: Literal["stop"] = "stop"
     run: str
+    by: str | None = None
 
 
 class Ready(BaseModel):

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, NoReturn
 
 from thoughtspan._model import workbench as wire
 from thoughtspan._setup import pipeline
+from thoughtspan._setup.launch import redactor_path
 from thoughtspan._workbench import loading, tracing
 from thoughtspan._workbench.attached import Attached
 from thoughtspan._workbench.running import Job
@@ -40,7 +41,8 @@ class _Host:
             try:
                 agent = loading.load(target, mode, self._loop, stack)
                 # After the agent's module, whose own provider or settings so come first.
-                pipeline.init(service_name=tracing.service_name("thoughtspan-workbench"))
+                with redactor_path():
+                    pipeline.init(service_name=tracing.service_name("thoughtspan-workbench"))
                 tracing.install()
             except loading.LoadError as error:
                 self._tell(wire.Gone(error=f"cannot attach {target}: {error}"))
@@ -58,7 +60,7 @@ class _Host:
                     job = self._jobs[command.run] = Job(command)
                     self._loop.call_soon_threadsafe(self._queue.put_nowait, job)
                 elif (stopped := self._jobs.get(command.run)) is not None:
-                    stopped.stop(self._loop)
+                    stopped.stop(self._loop, command.by)
             for job in list(self._jobs.values()):
                 job.stop(self._loop)
             tracing.close(_FLUSH_SECONDS)

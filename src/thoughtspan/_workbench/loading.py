@@ -46,7 +46,8 @@ def load(
 
 
 def _module(place: str) -> types.ModuleType:
-    sys.path.insert(0, os.getcwd())
+    if not place.startswith("thoughtspan."):  # The demo runs nothing from the working directory.
+        sys.path.insert(0, os.getcwd())
     if place.lower().endswith(".py"):
         if not (path := Path(place).expanduser().absolute()).is_file():
             raise LoadError(f"there is no file {path}")
@@ -106,7 +107,7 @@ def _runnable(found: Any) -> Runnable[Any, Any]:
     if _takes(found, "prompt"):
         return RunnableLambda(found)
     raise LoadError(
-        f"it is a {type(found).__name__}, not a graph, a runnable or a function of one prompt"
+        f"its type is {type(found).__name__}, not a graph, a runnable or a function of one prompt"
     )
 
 

@@ -1,7 +1,6 @@
 """One run of the attached agent: its input, its answer as it streams, and how it ended."""
 
 import asyncio
-import threading
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
@@ -23,16 +22,15 @@ class Job:
     def __init__(self, start: wire.Start) -> None:
         self.start = start
         self.answer = Answer()
-        self._stopped = threading.Event()
+        self._watcher = tracing.Watcher(start, self.answer)
         self._task: asyncio.Task[Any] | None = None
         self._output: Any = None
         self._messages: list[Any] = []
         self._is_interrupted = False
 
-    def stop(self, loop: asyncio.AbstractEventLoop) -> None:
+    def stop(self, loop: asyncio.AbstractEventLoop, by: str | None = None) -> None:
         """From any thread. What is async ends at once, and what is not at its next callback."""
-        if not self._stopped.is_set():
-            self._stopped.set()
+        if self._watcher.stop(by):
             loop.call_soon_threadsafe(lambda: self._task and self._task.cancel())
 
     async def play(self, agent: Attached) -> wire.Ended:
@@ -78,7 +76,7 @@ class Job:
         return agent.input_for(start.prompt, self._messages)
 
     async def _stream(self, agent: Attached, given: Any) -> None:
-        watcher = tracing.Watcher(self.start, self._stopped, self.answer)
+        watcher = self._watcher
         config = config_of(self.start.thread) | {"callbacks": [watcher], "run_name": agent.name}
         # A sync run is not cancelled from outside: its thread would go on, unseen.
         self._task = asyncio.current_task() if agent.is_async else None
@@ -100,8 +98,7 @@ class Job:
             self._output = value
 
     def _take_chunk(self, chunk: Any) -> None:
-        if self._stopped.is_set():
-            raise tracing.Stopped
+        self._watcher.check()
         if isinstance(chunk, str):
             self.answer.give(chunk)
         try:

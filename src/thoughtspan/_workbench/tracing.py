@@ -19,7 +19,8 @@ from opentelemetry.sdk.trace import Span, SpanProcessor, TracerProvider
 from thoughtspan._frameworks.langchain import tree
 from thoughtspan._model import names
 from thoughtspan._model import workbench as wire
-from thoughtspan._setup import live
+from thoughtspan._recording.steps import human
+from thoughtspan._setup import live, pipeline
 from thoughtspan._setup.instrumentor import end_open_runs
 from thoughtspan._workbench import interrupts
 from thoughtspan._workbench.answer import Answer
@@ -79,8 +80,6 @@ def flush(seconds: float) -> None:
 
 
 def close(seconds: float) -> None:
-    from thoughtspan._setup import pipeline
-
     end_open_runs()
     pipeline.flush(seconds)
 
@@ -109,13 +108,25 @@ class Watcher(BaseCallbackHandler):
 
     run_inline = True
 
-    def __init__(self, start: wire.Start, stopped: threading.Event, answer: Answer) -> None:
-        self._unrecorded, self._stopped, self._answer = list(start.answers), stopped, answer
+    def __init__(self, start: wire.Start, answer: Answer) -> None:
+        self._unrecorded, self._answer = list(start.answers), answer
+        self._is_stopped = False
+        self._root: UUID | None = None
         self._metadata: dict[UUID, Any] = {}
         self._lock = threading.Lock()
 
+    def stop(self, by: str | None) -> bool:
+        """False if it had been stopped."""
+        with self._lock:
+            if self._is_stopped:
+                return False
+            if by is not None and (root := tree.find(self._root)) is not None:
+                human.record(root.context, "cancel", by=by)
+            self._is_stopped = True
+        return True
+
     def check(self, *_: Any, **__: Any) -> None:
-        if self._stopped.is_set():
+        if self._is_stopped:
             raise Stopped
 
     on_llm_start = on_chat_model_start = on_tool_start = on_retriever_start = check
@@ -123,7 +134,8 @@ class Watcher(BaseCallbackHandler):
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **event: Any) -> None:
         self.check()
         self._metadata[run_id] = event.get("metadata")
-        if self._unrecorded and (root := tree.find(event.get("parent_run_id"))) is not None:
+        self._root = self._root or run_id
+        if self._unrecorded and (root := tree.find(self._root)) is not None:
             with self._lock:
                 while self._unrecorded:
                     interrupts.record(root.context, self._unrecorded.pop(0))

@@ -83,9 +83,9 @@ class Agent:
             self._process.send(start)
         return job
 
-    def stop(self, run: str) -> None:
+    def stop(self, run: str, by: str | None = None) -> None:
         if self._process is not None and run in self.jobs:
-            self._process.send(wire.Stop(run=run))
+            self._process.send(wire.Stop(run=run, by=by))
 
     def has_stuck_run(self, seconds: float) -> bool:
         limit = time.monotonic() - seconds

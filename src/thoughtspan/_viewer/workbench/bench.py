@@ -10,6 +10,7 @@ from fastapi import HTTPException
 
 from thoughtspan._model import workbench as wire
 from thoughtspan._viewer.context import Context, log
+from thoughtspan._viewer.steering import desk
 from thoughtspan._viewer.workbench import people, shapes
 from thoughtspan._viewer.workbench.agent import Agent
 from thoughtspan._viewer.workbench.questions import Questions
@@ -128,10 +129,12 @@ class Bench:
         task.add_done_callback(self._tasks.discard)
 
     async def _stop(self, turn: Turn, who: str, status: shapes.TurnStatus, why: str) -> None:
+        run, name = turn.runs[-1], self.agent.facts.name
         turn.stopped.set_result((status, why))
-        self.agent.stop(turn.runs[-1])
         turn.become("stopping", why)
-        await people.stop(self._context, who, self.agent.facts.name, turn.runs[-1], why)
+        if not await people.cancel_at_gate(self._context, who, run):
+            self.agent.stop(run, who if status == "cancelled" else None)
+            await desk.record(self._context, who, "cancel", run=run, agent=name, detail=why)
 
     async def _drive(self, turn: Turn, start: wire.Start | None) -> None:
         """Without a start, the turn is waiting already."""
@@ -163,7 +166,9 @@ class Bench:
                 if turn.seconds >= self._time_limit and not any(each.done() for each in either):
                     why = f"Stopped at the time limit of {self._time_limit:g} s."
                     await self._stop(turn, "time limit", "timed_out", why)
-        await asyncio.wait([job.ended], timeout=_STOP_SECONDS)
+        await asyncio.wait([job.ended], timeout=_STOP_SECONDS / 2)
+        self.agent.stop(start.run)  # In case its gate has not heard.
+        await asyncio.wait([job.ended], timeout=_STOP_SECONDS / 2)
         if not job.ended.done():
             job.abandoned = time.monotonic()
             status, why = turn.stopped.result()
@@ -191,8 +196,8 @@ class Bench:
             await self.agent.ready()
         start = wire.Start(run=run, thread=turn.thread.id, answers=answers)
         rehearsal = start.model_copy(update={"run": new_run_id(), "rehearsal": True})
-        tried = await self.agent.run(rehearsal, turn.write).ended
-        if turn.stopped.done():
+        tried = await self._run(turn, rehearsal)
+        if tried is None or turn.stopped.done():
             await self._questions.settle(waiting)
             return None
         if tried.status != "completed":

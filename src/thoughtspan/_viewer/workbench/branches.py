@@ -17,6 +17,10 @@ from thoughtspan._viewer.workbench import shapes
 
 _MAX_HOPS = 100
 _MAX_BRANCHES = 200
+_SAME_NODE = (
+    "The tool {} ran earlier in the same graph node, and a node is saved only as a whole. "
+    "Branch from that node, or from a later one."
+)
 
 
 @dataclass
@@ -135,10 +139,7 @@ def _from_step(run: Run, step: Step, tools: list[Step]) -> Plan:
     )
     own = set(_tasks(step))
     shared = next((tool for tool in reused if own.intersection(_tasks(tool)[-1:])), None)
-    refusal = shared and (
-        f"The tool {label(shared)} ran earlier in the same graph node, and a node is saved only as "
-        "a whole. Branch from that node, or from a later one."
-    )
+    refusal = None if shared is None else _SAME_NODE.format(label(shared))
     safe = set(reused)
     repeated = [t for t in tools if t not in safe and not held.intersection(_tasks(t)[-1:])]
     # An earlier failure is repeated only if it ended the run, and so left no result.

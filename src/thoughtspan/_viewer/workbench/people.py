@@ -1,5 +1,6 @@
 """Where the workbench meets the viewer's controls and audit log."""
 
+import contextlib
 import sqlite3
 
 from fastapi import HTTPException
@@ -17,12 +18,13 @@ async def record_start(context: Context, who: str, agent: str, turn: Turn) -> No
     await desk.record(context, who, action, run=turn.runs[0], agent=agent, detail=detail)
 
 
-async def stop(context: Context, who: str, agent: str, run: str, why: str) -> None:
-    """A steerable run is cancelled by its own control, which also ends a wait at its gate."""
-    try:
-        await desk.write(context, lambda db: desk.control(db, run, {"action": "cancel"}, who))
-    except HTTPException:
-        await desk.record(context, who, "cancel", run=run, agent=agent, detail=why)
+async def cancel_at_gate(context: Context, who: str, run: str) -> bool:
+    """False unless it is held there. The gate's own control is what ends that wait."""
+    with contextlib.suppress(HTTPException):
+        if await holds(context, run):
+            await desk.write(context, lambda db: desk.control(db, run, {"action": "cancel"}, who))
+            return True
+    return False
 
 
 async def holds(context: Context, run: str) -> bool:

@@ -1,0 +1,202 @@
+"""The kinds of object that can be attached, run here as their own process would run them."""
+
+import asyncio
+import contextlib
+import sys
+import types
+from typing import TypedDict
+
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_model_call
+from langchain_core.output_parsers import StrOutputParser
+from langchain_core.prompts import ChatPromptTemplate
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, StateGraph
+from langgraph.types import interrupt
+
+from tests.scenarios.models import Model
+from thoughtspan._model import workbench as wire
+from thoughtspan._workbench import loading
+from thoughtspan._workbench.running import Job
+
+
+@pytest.fixture
+def attach(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    with contextlib.ExitStack() as stack:
+        loop = stack.enter_context(contextlib.closing(asyncio.new_event_loop()))
+
+        def load(found, target="app:agent", mode=""):
+            module = types.ModuleType("app")
+            module.agent = found
+            monkeypatch.setitem(sys.modules, "app", module)
+            return loading.load(target, mode, loop, stack)
+
+        yield load
+
+
+def play(agent, prompt=None, run="1", thread="t", **more):
+    return asyncio.run(Job(wire.Start(run=run, thread=thread, prompt=prompt, **more)).play(agent))
+
+
+def echo():
+    return Model(lambda prompt: " / ".join(each.text for each in prompt if each.type == "human"))
+
+
+class Fields(TypedDict):
+    tone: str
+    question: str
+    answer: str
+
+
+def graph(node):
+    return StateGraph(Fields).add_node("node", node).add_edge(START, "node")
+
+
+def reply(state):
+    return {"answer": state["question"] + state.get("tone", "")}
+
+
+async def areply(state):
+    return reply(state)
+
+
+async def aecho(prompt):
+    return prompt
+
+
+def letters(prompt):
+    yield from prompt
+
+
+async def aletters(prompt):
+    for letter in prompt:
+        yield letter
+
+
+@wrap_model_call
+def sync_only(request, handler):
+    return handler(request)
+
+
+@wrap_model_call
+async def async_only(request, handler):
+    return await handler(request)
+
+
+@pytest.mark.parametrize(
+    ("make", "is_async"),
+    [
+        (lambda: lambda prompt: prompt, False),
+        (lambda: aecho, True),
+        (lambda: letters, False),
+        (lambda: aletters, True),
+        (echo, False),
+        (lambda: echo, False),
+        (lambda: ChatPromptTemplate([("user", "{topic}")]) | echo() | StrOutputParser(), False),
+        (lambda: ChatPromptTemplate([("user", "{topic}")]) | echo(), False),
+        (lambda: graph(reply), False),
+        (lambda: graph(areply).compile(), True),
+        (lambda: graph(graph(areply).compile()).compile(), True),
+        (lambda: create_agent(echo(), middleware=[sync_only]), False),
+        (lambda: create_agent(echo(), middleware=[async_only]), True),
+    ],
+)
+def test_each_kind_takes_a_prompt_and_gives_an_answer(attach, make, is_async):
+    agent = attach(make())
+    ended = play(agent, "Olá 你好")
+    assert (ended.error, ended.answer, agent.is_async) == (None, "Olá 你好", is_async)
+
+
+def test_a_json_object_of_its_fields_is_the_whole_input(attach):
+    agent = attach(graph(reply))
+    assert play(agent, '{"question": "Hi", "tone": "!"}').answer == "Hi!"
+    assert play(agent, '{"other": 1}').answer == '{"other": 1}'
+
+
+def test_the_wrong_mode_names_the_right_one(attach):
+    agent = attach(create_agent(echo(), middleware=[sync_only]), mode="async")
+    assert play(agent, "Hi").error.endswith("Try --agent-mode sync.")
+
+
+@pytest.mark.parametrize("make", [echo, lambda: create_agent(echo())])
+def test_without_a_checkpointer_the_messages_are_remembered(attach, make):
+    agent = attach(make())
+    play(agent, "one")
+    assert play(agent, "two", run="2", follows=True).answer == "one / two"
+    fork = wire.Fork(run="2", span="1", thread="t", time=0)
+    assert play(agent, "other", run="3", thread="u", fork=fork).answer == "one / other"
+    assert play(agent, "three", run="4", follows=True).answer == "one / two / three"
+
+
+@pytest.mark.parametrize("saver", [None, InMemorySaver()])
+def test_a_follow_up_never_runs_without_its_history(attach, saver):
+    ended = play(attach(create_agent(echo(), checkpointer=saver)), "And then?", follows=True)
+    assert (ended.status, "no longer has this conversation" in ended.error) == ("failed", True)
+
+
+def asks(state):
+    return {"answer": str(interrupt(f"{state['question']}?"))}
+
+
+def test_an_interrupt_needs_a_checkpointer(attach):
+    assert "has no checkpointer" in play(attach(graph(asks)), "Go").error
+
+
+def test_an_answer_counts_once_and_only_for_what_was_shown(attach):
+    agent = attach(graph(asks).compile(InMemorySaver()))
+    (question,) = play(agent, "Go").questions
+    assert (question.reason, question.actions) == ("Go?", ["answer", "reject"])
+    other = question.model_copy(update={"arguments": {"value": "Stay?"}})
+
+    def answer(shown):
+        return play(agent, answers=[wire.Answer(question=shown, action="answer", value=0, by="me")])
+
+    assert "something else than was shown" in answer(other).error
+    assert answer(question).answer == "0"
+    assert "no longer waits" in answer(question).error
+
+
+def test_a_node_may_ask_twice(attach):
+    twice = graph(lambda _: {"answer": interrupt("first") + interrupt("second")})
+    agent = attach(twice.compile(InMemorySaver()))
+    ended = play(agent, "Go")
+    for _ in range(2):
+        (asked,) = ended.questions
+        answer = wire.Answer(question=asked, action="answer", value=asked.reason, by="me")
+        ended = play(agent, answers=[answer])
+    assert ended.answer == "firstsecond"
+
+
+def test_a_breakpoint_waits_for_approval(attach):
+    agent = attach(graph(reply).compile(InMemorySaver(), interrupt_before=["node"]))
+    (question,) = play(agent, "Go").questions
+    assert question.reason == "The graph stopped at a breakpoint, before node."
+    approval = wire.Answer(question=question, action="approve", by="me")
+    assert play(agent, answers=[approval]).answer == "Go"
+
+
+def test_a_branch_runs_nothing_if_an_earlier_result_was_not_saved(attach):
+    ran = []
+    agent = attach(graph(lambda state: ran.append(1)).compile(InMemorySaver()))
+    fork = wire.Fork(run="1", span="1", thread="t", time=2**62, from_step=True, reused=[["task"]])
+    assert "no longer has this run" in play(agent, thread="u", fork=fork).error
+    play(agent, "Go")
+    assert "no result of an earlier tool call" in play(agent, thread="u", fork=fork).error
+    assert ran == [1]
+
+
+@pytest.mark.parametrize(
+    ("found", "target", "message"),
+    [
+        (echo(), "app:graph", "app has no graph; it has agent"),
+        (3, "app:agent", "its type is int, not a graph"),
+        (lambda a, b: a, "app:agent", "a function of one prompt"),
+        (lambda: 1 / 0, "app:agent", "ZeroDivisionError while it was loaded"),
+        (None, "absent.py:agent", "there is no file"),
+    ],
+)
+def test_what_cannot_be_attached_is_named(attach, found, target, message):
+    with pytest.raises(loading.LoadError, match=message):
+        attach(found, target)

@@ -1,0 +1,108 @@
+"""What happens when time runs out, and when the agent's process or the viewer ends."""
+
+import os
+import signal
+
+import pytest
+
+from tests.otlp_sink import wait_until
+from tests.workbench.agents import CARD
+from tests.workbench.conftest import attached
+from thoughtspan._cli import main
+from thoughtspan._viewer.store import tokens
+from thoughtspan._viewer.store.database import Database
+from thoughtspan._viewer.workbench import shapes
+
+PLAIN = """\ufeff
+import os, time
+import thoughtspan
+
+@thoughtspan.gate(approve=True)
+def book():
+    return "booked"
+
+def agent(prompt):
+    with open("pid", "w") as file:
+        file.write(str(os.getpid()))
+    if prompt == "crash":
+        os._exit(7)
+    while prompt == "hang":
+        time.sleep(0.02)
+    return book() if prompt == "book" else os.environ["THOUGHTSPAN_VIEWER_TOKEN"][:8]
+"""
+
+
+def is_gone(pid):
+    try:
+        with open(f"/proc/{pid}/stat") as stat:  # A container may never reap an orphan.
+            return stat.read().rpartition(") ")[2].startswith("Z")
+    except FileNotFoundError:
+        try:
+            os.kill(pid, 0)
+        except ProcessLookupError:
+            return True
+    return False
+
+
+def test_a_plain_function_under_tokens_and_a_time_limit(tmp_path):
+    (tmp_path / "app.py").write_text(PLAIN, encoding="utf-8", newline="\r\n")
+    with Database(tmp_path / "runs.db").writing() as db:
+        operator, reader, sender = (tokens.create(db, r, r) for r in ("operate", "read", "ingest"))
+
+    def pid():
+        return int(wait_until((tmp_path / "pid").read_text))
+
+    flags = ("--require-tokens", "--time-limit=4")
+    with attached(tmp_path, "app.py:agent", *flags, token=operator) as bench:
+        gated = bench.start("book")
+        (request,) = bench.pending(gated["id"])
+        for token in (reader, sender):
+            options = {"json": {"prompt": "a"}, "headers": {"Authorization": f"Bearer {token}"}}
+            for path in ("run_agent", "runs/1/branches", f"agent/turns/{gated['id']}/cancel"):
+                assert bench.viewer.ask("POST", f"/api/{path}", **options).status_code == 403
+            assert bench.viewer.ask("GET", "/api/agent/threads", **options).status_code == 403
+
+        stuck = bench.end(bench.start("hang"), "timed_out")
+        assert stuck["error"].startswith("Stopped at the time limit of 4 s.")
+        assert bench.audit(stuck["id"]) == [("operate", "start"), ("time limit", "cancel")]
+        first = pid()
+        # It has waited for longer than the limit, which does not count that.
+        bench.decide(request, "approve")
+        assert bench.end(gated)["answer"] == "booked"
+        wait_until(lambda: is_gone(first))
+
+        assert "exit code 7" in bench.end(bench.start("crash"), "failed")["error"]
+        assert bench.viewer.get("/api/agent", shapes.Workbench)["agent"]["status"] == "failed"
+        assert not operator.startswith(bench.run("whose token?")["answer"])
+        assert bench.viewer.runs()[0]["name"] == "agent"
+
+        bench.viewer.process.send_signal(signal.SIGKILL)
+        wait_until(lambda: is_gone(pid()))
+
+
+def test_an_interrupt_and_a_branch_outlast_the_viewer(tmp_path):
+    target = "tests.workbench.agents:nested"
+    with attached(tmp_path, target) as bench:
+        done = bench.run("a; b")["id"]
+        turn = bench.end(bench.start("c; pay"), "waiting")
+        (request,) = bench.pending(turn["id"])
+        bench.viewer.process.kill()
+    with attached(tmp_path, target) as bench:
+        assert bench.end(turn, "waiting")["prompt"] == "c; pay"
+        bench.decide(request, "approve")
+        bench.end(turn)
+        bench.end(bench.branch(done, step=bench.steps(done, "execute_tool b")[0]["id"]))
+        assert bench.ledger == ["a", "b", "c", f"pay 10 {CARD}", "b"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--agent=app"], "--agent must be MODULE:OBJECT, not 'app'"),
+        (["--max-runs=2"], "need --agent"),
+        (["--agent=absent:agent"], "cannot attach absent:agent: there is no module absent"),
+    ],
+)
+def test_serve_refuses_an_agent_that_it_cannot_attach(flags, message, tmp_path, capsys):
+    assert main(["serve", "--port=0", f"--db={tmp_path / 'runs.db'}", *flags]) == 2
+    assert message in capsys.readouterr().err
