@@ -74,6 +74,7 @@ def test_a_runs_summary_and_rows(viewer, trace):
             "conversation": None,
             "resumes": None,
             "resumed_by": None,
+            "branch_of": None,
             "verdict": "recovered from 503 in weather",
             "verdict_step": sid(9),
             "verdict_severity": "warning",

@@ -10,6 +10,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -153,13 +154,17 @@ def show(args: argparse.Namespace) -> None:
     request = _request(client, args.id)
     _print([*text.request(request, time.time() * 1000, whole=True), ""])
     try:
-        spans = client.ask("GET", f"/api/runs/{request['run']}/export", params={"format": "otlp"})
+        file = client.ask("GET", f"/api/runs/{request['run']}/export", params={"format": "otlp"})
     except Refused as error:
         if error.status != 404:
             raise
         _print(["The viewer has no steps of this run."])
     else:
-        print_runs(build_runs(protobuf.spans_of(files.decode(spans.content, sys.maxsize))))
+        # A file does not say whether the process behind its open steps is alive.
+        runs = client.get("/api/runs", text=request["run"], status="active")["runs"]
+        alive = any(run["id"] == request["run"] for run in runs)
+        spans = protobuf.spans_of(files.decode(file.content, sys.maxsize))
+        print_runs(build_runs(replace(span, alive=alive and not span.end) for span in spans))
 
 
 def decide(args: argparse.Namespace) -> int:

@@ -23,6 +23,7 @@ from thoughtspan._viewer.store.database import StoreError
 _RequestId = Annotated[str, StringConstraints(pattern="^[0-9a-fA-F]{32}$", to_lower=True)]
 _POLL_SECONDS = 20
 _PAUSE_SECONDS = 0.05  # So that a burst of changes makes one message.
+_CHARACTERS_A_SECOND = 2_000_000  # Each message is the whole state, so large ones come less often.
 _UPKEEP_SECONDS = 1
 _STRAYS_SECONDS = 600
 _MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
@@ -62,9 +63,9 @@ async def follow_steering(socket: WebSocket, context: Shared, run: RunId | None 
                 state = await _next(context, run, version, feed.HEARTBEAT_SECONDS)
                 # Each time, since a token can be revoked.
                 await asyncio.to_thread(access.check, socket, context, "read")
-                yield bytes(answer(state).body).decode()
+                yield (text := bytes(answer(state).body).decode())
                 version = state["version"]
-                await asyncio.sleep(_PAUSE_SECONDS)
+                await asyncio.sleep(_PAUSE_SECONDS + len(text) / _CHARACTERS_A_SECOND)
 
     await feed.tell(socket, context, messages())
 
