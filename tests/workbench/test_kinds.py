@@ -8,14 +8,17 @@ from typing import TypedDict
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import wrap_model_call
+from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.func import entrypoint
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
-from tests.scenarios.models import Model
+from tests.frameworks.test_executor import ANSWER, LOOK, react
+from tests.scenarios.models import Model, TextModel, calls
+from tests.scenarios.parts import clock
 from thoughtspan._model import workbench as wire
 from thoughtspan._workbench import loading
 from thoughtspan._workbench.running import Job
@@ -200,3 +203,43 @@ def test_a_branch_runs_nothing_if_an_earlier_result_was_not_saved(attach):
 def test_what_cannot_be_attached_is_named(attach, found, target, message):
     with pytest.raises(loading.LoadError, match=message):
         attach(found, target)
+
+
+def test_an_executor_and_a_functional_graph(attach):
+    assert play(attach(react(TextModel(LOOK, ANSWER))), "Weather in Oslo?").answer == "It rains."
+
+    @entrypoint(checkpointer=InMemorySaver())
+    def greet(name):
+        return f"{interrupt('How?')}, {name}"
+
+    agent = attach(greet)
+    (asked,) = play(agent, "Ada").questions
+    answer = wire.Answer(question=asked, action="answer", value="Hello", by="me")
+    assert play(agent, answers=[answer]).answer == "Hello, Ada"
+
+
+def test_a_breakpoint_after_the_last_node_is_the_end(attach):
+    agent = attach(graph(reply).compile(InMemorySaver(), interrupt_after=["node"]))
+    assert play(agent, "Go").answer == "Go"
+
+
+def test_a_graph_keeps_its_own_settings(attach):
+    def node(state, config):
+        return {"answer": config["configurable"]["tenant"]}
+
+    agent = attach(graph(node).compile().with_config(configurable={"tenant": "acme"}))
+    assert play(agent, "Go").answer == "acme"
+
+
+def test_allowed_decisions_bound_a_request(attach):
+    for mode in ("batched", "per_call"):
+        rules = {"clock": {"allowed_decisions": ["approve", "reject"]}}
+        asking = HumanInTheLoopMiddleware(rules, interrupt_mode=mode)
+        model = Model(calls("clock", "clock"), "Done.")
+        agent = attach(
+            create_agent(model, [clock], middleware=[asking], checkpointer=InMemorySaver())
+        )
+        questions = play(agent, "Go").questions
+        assert [each.actions for each in questions] == [["approve", "reject"]] * 2
+        answers = [wire.Answer(question=each, action="approve", by="me") for each in questions]
+        assert play(agent, answers=answers).answer == "Done."

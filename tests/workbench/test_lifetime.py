@@ -52,7 +52,7 @@ def test_a_plain_function_under_tokens_and_a_time_limit(tmp_path):
     def pid():
         return int(wait_until((tmp_path / "pid").read_text))
 
-    flags = ("--require-tokens", "--time-limit=4")
+    flags = ("--require-tokens", "--time-limit=6")
     with attached(tmp_path, "app.py:agent", *flags, token=operator) as bench:
         gated = bench.start("book")
         (request,) = bench.pending(gated["id"])
@@ -63,7 +63,7 @@ def test_a_plain_function_under_tokens_and_a_time_limit(tmp_path):
             assert bench.viewer.ask("GET", "/api/agent/threads", **options).status_code == 403
 
         stuck = bench.end(bench.start("hang"), "timed_out")
-        assert stuck["error"].startswith("Stopped at the time limit of 4 s.")
+        assert stuck["error"].startswith("Stopped at the time limit of 6 s.")
         assert bench.audit(stuck["id"]) == [("operate", "start"), ("time limit", "cancel")]
         first = pid()
         # It has waited for longer than the limit, which does not count that.

@@ -98,13 +98,15 @@ def config_of(thread: str) -> RunnableConfig:
 
 
 def _fields(runnable: Any) -> list[str]:
-    """The keys of its input. None if it takes a text."""
+    """The keys of its input. It takes a text if there are none."""
     if isinstance(runnable, RunnableLambda):
         return []
     if (builder := getattr(runnable, "builder", None)) is not None:
         keys = builder.schemas[builder.input_schema]
     elif hasattr(runnable, "get_state"):
         return []
+    elif hasattr(runnable, "input_keys"):
+        keys = runnable.input_keys or ["input"]  # Most executors state none.
     else:
-        keys = getattr(runnable, "input_keys", None) or runnable.get_input_schema().model_fields
+        keys = runnable.get_input_schema().model_fields
     return [key for key in keys if key not in ("root", "__root__")]

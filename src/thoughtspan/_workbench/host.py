@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import os
 import sys
 import threading
@@ -61,6 +62,7 @@ class _Host:
                     self._loop.call_soon_threadsafe(self._queue.put_nowait, job)
                 elif (stopped := self._jobs.get(command.run)) is not None:
                     stopped.stop(self._loop, command.by)
+            logging.disable()  # It is no news that the viewer cannot be reached.
             for job in list(self._jobs.values()):
                 job.stop(self._loop)
             tracing.close(_FLUSH_SECONDS)

@@ -46,7 +46,7 @@ async def _open(agent: Attached, thread: str, render: Renderer) -> list[_Open]:
         for each in _asked(task.name, interrupt, render)
     ]
     if not found and not state.next:
-        raise Refusal("The graph no longer waits: it has moved on, or its checkpoints are gone.")
+        return []
     name = render.line(", ".join(state.next))
     halt = wire.Question(
         key=_BREAKPOINT,
@@ -127,7 +127,8 @@ async def resume(agent: Attached, start: wire.Start, render: Renderer) -> Any:
     """The graph's input. An answer counts only for the very question that was shown."""
     from langgraph.types import Command
 
-    waiting = await _open(agent, start.thread, render)
+    if not (waiting := await _open(agent, start.thread, render)):
+        raise Refusal("The graph no longer waits: it has moved on, or its checkpoints are gone.")
     if [each.question for each in waiting] != [answer.question for answer in start.answers]:
         raise Refusal("The graph now waits for something else than was shown, so nothing was run.")
     values: dict[str, Any] = {}

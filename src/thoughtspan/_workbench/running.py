@@ -110,7 +110,8 @@ class Job:
         start = self.start
         if self._is_interrupted:
             questions = await interrupts.questions(agent, start.thread, self.answer.render)
-            return wire.Ended(run=start.run, status="waiting", questions=questions)
+            if questions:  # A breakpoint after the last node leaves none.
+                return wire.Ended(run=start.run, status="waiting", questions=questions)
         if agent.takes_messages and not agent.saver:
             is_reply = isinstance(self._output, BaseMessage)
             history = [*self._messages, self._output] if is_reply else state.history(self._output)
