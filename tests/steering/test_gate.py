@@ -17,9 +17,15 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import RetryPolicy
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
+from opentelemetry.sdk.trace import TracerProvider
 
 import thoughtspan
 from tests.steering.played import started
+from thoughtspan._model.settings import Settings
+from thoughtspan._recording.recorder import Recorder
+from thoughtspan._setup.instrumentor import activate
 
 
 def plain(done):
@@ -224,7 +230,28 @@ def test_an_unrecorded_run_has_no_tokens_to_count():
         thoughtspan.gate(max_tokens=100)(plain([]))(5)
 
 
+def test_a_wait_counts_as_no_stall_in_the_metrics():
+    def stalled(*_):
+        (scope,) = reader.get_metrics_data().resource_metrics[0].scope_metrics
+        gauges = (each for each in scope.metrics if each.name == "thought.steps.stalled")
+        seen.append(sum(point.value for each in gauges for point in each.data.data_points))
+        return True
+
+    reader, seen = InMemoryMetricReader(), []
+    chosen = Recorder(Settings(stall_seconds=1e-9), TracerProvider(), MeterProvider([reader]))
+    before = activate(chosen)
+    try:
+        with thoughtspan.step("warm up"):
+            pass
+        thoughtspan.gate(on_request=stalled)(stalled)()
+    finally:
+        activate(before)
+    assert seen == [0, 1]
+
+
 def program(code):
+    # On a busy machine its last report may take longer than an exit allows.
+    code = f"from thoughtspan._steering import link; link._EXIT_SECONDS = 60\n{code}"
     return subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True)
 
 

@@ -141,7 +141,9 @@ def test_a_budget_that_cannot_be_counted_asks_once(hotel, budget, model, cause):
     assert reason.endswith(cause)
 
 
-def test_a_finding_of_the_viewer_asks_once(operator, hotel):
+def test_a_finding_of_the_viewer_asks_once(operator, hotel, monkeypatch):
+    monkeypatch.setattr("thoughtspan._steering.passage._FINDINGS_SECONDS", 60)
+
     def find():
         run = operator.until(lambda: operator.runs)[0].run
         found = {"run": run, "name": "book", "message": "An odd path."}

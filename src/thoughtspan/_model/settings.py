@@ -57,7 +57,8 @@ class Settings:
     prices: Mapping[str, Rates] = field(default_factory=dict, hash=False)
     viewer: str | None = None
     viewer_token: str | None = field(default=None, repr=False)
-    redaction_is_broken: bool = False  # Not a setting: one of the user's own rules did not load.
+    # Not a setting: one of the user's own rules did not load.
+    redaction_is_broken: bool = field(default=False, compare=False)
 
 
 class Options(TypedDict, total=False):
