@@ -14,6 +14,7 @@ from tests.e2e.servers import wait_for
 from tests.viewer import servers
 
 THOUGHTSPAN = Path(sys.executable).with_name("thoughtspan")
+ROOT = Path(__file__).parents[2]
 
 
 def run_id(spans):
@@ -21,15 +22,15 @@ def run_id(spans):
 
 
 class Viewer(contextlib.ExitStack):
-    def __init__(self, db, *flags):
+    def __init__(self, db, *flags, **options):
         super().__init__()
-        self._db, self._flags, self.port = db, flags, 0
+        self._db, self._flags, self._options, self.port = db, flags, options, 0
         self.start()
 
     def start(self):
         """After a kill, on the same port and store."""
         self.api = self.enter_context(
-            servers.started(self._db, f"--port={self.port}", *self._flags)
+            servers.started(self._db, f"--port={self.port}", *self._flags, **self._options)
         )
         self.address = self.api.address
         self.port = urlsplit(self.address).port
@@ -61,26 +62,35 @@ class Viewer(contextlib.ExitStack):
         return f"{self.address}/#/{run and f'runs/{run}'}{query and f'?{query}'}"
 
 
-class Agent(contextlib.AbstractContextManager):
-    """One of gated.py, unchanged, under `thoughtspan run`."""
+def token(db, *arguments):
+    command = [THOUGHTSPAN, "token", *arguments, f"--db={db}"]
+    return subprocess.check_output(command, text=True).strip()
 
-    def __init__(self, viewer, scenario):
+
+class Agent(contextlib.AbstractContextManager):
+    """One of a module's agents, unchanged, under `thoughtspan run`."""
+
+    def __init__(self, viewer, scenario, module="gated", **environment):
         self._process = subprocess.Popen(
-            [THOUGHTSPAN, "run", "--", sys.executable, "-m", "tests.page.gated", scenario],
-            cwd=Path(__file__).parents[2],
+            [THOUGHTSPAN, "run", "--", sys.executable, "-m", f"tests.page.{module}", scenario],
+            cwd=ROOT,
             env=os.environ
             | {
                 "THOUGHTSPAN_VIEWER": viewer.address,
                 "THOUGHTSPAN_CONTENT": "step",
                 "OTEL_TRACES_EXPORTER": "none",
                 "OTEL_METRICS_EXPORTER": "none",
+                **environment,
             },
             stdin=subprocess.PIPE,
             start_new_session=True,
         )
 
     def go(self, gates=1):
-        self._process.stdin.write(b"\n" * gates)
+        self.send("\n" * gates)
+
+    def send(self, text):
+        self._process.stdin.write(text.encode())
         self._process.stdin.flush()
 
     def finish(self):

@@ -1,22 +1,15 @@
 """A viewer that needs tokens."""
 
-import subprocess
-
 from playwright.sync_api import expect
 
 from tests.page import recorded
 from tests.page.chromium import card, drag, serious_findings
-from tests.page.processes import THOUGHTSPAN, Viewer
+from tests.page.processes import Viewer, token
 
 
 def test_a_shared_link_asks_for_a_token_until_it_is_revoked(visit, tmp_path):
     db = tmp_path / "runs.db"
-
-    def token(*arguments):
-        command = [THOUGHTSPAN, "token", *arguments, f"--db={db}"]
-        return subprocess.check_output(command, text=True).strip()
-
-    sender, reader = (token("create", role, f"--role={role}") for role in ("ingest", "read"))
+    sender, reader = (token(db, "create", role, f"--role={role}") for role in ("ingest", "read"))
     with Viewer(db, "--require-tokens") as viewer:
         run = viewer.store(recorded.research(), Authorization=f"Bearer {sender}")
         page = visit(viewer.page(run), expected="status of 40[13]|WebSocket connection")
@@ -37,7 +30,7 @@ def test_a_shared_link_asks_for_a_token_until_it_is_revoked(visit, tmp_path):
             pass
         expect(page.get_by_role("alert")).to_contain_text("needs a token with the role operate")
 
-        token("revoke", "read")
+        token(db, "revoke", "read")
         expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
         expect(page.locator(".card")).to_have_count(0)
         page.close()

@@ -73,7 +73,12 @@ def test_a_reconnect_misses_nothing_and_doubles_nothing(viewer, visit):
         expect(page.get_by_role("treeitem")).to_have_count(10)
         finished = {step for step, status in drawn(page) if status == "completed"}
         resent = []
-        page.on("websocket", lambda socket: socket.on("framereceived", lambda m: resent.append(m)))
+
+        def listen(socket):
+            if "/ws/thoughts" in socket.url:
+                socket.on("framereceived", lambda message: resent.append(message))
+
+        page.on("websocket", listen)
 
         network.cut()
         expect(page.get_by_text("Reconnecting")).to_be_visible()

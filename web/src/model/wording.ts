@@ -10,6 +10,7 @@ export const isModel = (step: Named) =>
 // A person's step is named for how it ended.
 const HUMAN = new Map([
   ["approval", "Waiting for a person"],
+  ["wait", "Held"],
   ["approve", "Approved"],
   ["edit", "Edited"],
   ["reject", "Rejected"],
@@ -57,6 +58,10 @@ export function lines(step: Step): Line[] {
     return [{ kind: "summary", text: "Still running, dropped, or recorded elsewhere" }];
   }
   if (step.end === null && step.live_text) return [{ kind: "streaming", text: step.live_text }];
+  // Who decided, and why, says more than the call, which is on the next card.
+  if (step.type === "human" && step.summary && !step.error) {
+    return [{ kind: "summary", text: step.summary }];
+  }
   const found: Line[] = [];
   if (step.thought) found.push({ kind: "thought", text: step.thought });
   else if (step.asked) found.push({ kind: "asked", text: step.asked });

@@ -1,0 +1,233 @@
+"""Each decision and control, pressed in the page, changes what a real agent does."""
+
+import contextlib
+import csv
+import re
+from types import SimpleNamespace
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.e2e.servers import wait_for
+from tests.page.chromium import PHONE, card, download, serious_findings
+from tests.page.ledger import BOOKING
+from tests.page.processes import Viewer
+from tests.page.steering import MODES, Steered, pending, press, reject, settled
+
+UNREACHABLE = "WebSocket connection|ERR_CONNECTION|ERR_EMPTY_RESPONSE"
+
+
+@pytest.fixture(scope="module")
+def processes(browser, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("steering")
+    with Viewer(folder / "runs.db") as viewer, contextlib.ExitStack() as stack:
+        yield viewer, [stack.enter_context(Steered(viewer, mode, folder)) for mode in MODES]
+
+
+@pytest.fixture
+def desk(processes, visit):
+    """`open` gives a tab that may steer."""
+    viewer, agents = processes
+    for each in agents:
+        each.ledger.clear()
+
+    def open(path="/approvals", name="", **options):
+        return visit(viewer.api.link(path) + (name and f"&name={name}"), **options)
+
+    def overview():
+        return viewer.api.ask("GET", "/api/steering").json()
+
+    yield SimpleNamespace(viewer=viewer, agents=agents, open=open, overview=overview)
+    wait_for(lambda: not overview()["runs"] and not overview()["waiting"], "all runs to end")
+
+
+@pytest.fixture(params=MODES)
+def agent(request, desk):
+    return desk.agents[MODES.index(request.param)]
+
+
+def open_run(desk, **options):
+    runs = wait_for(lambda: desk.overview()["runs"], "a steerable run", 90)
+    return desk.open(f"/runs/{runs[0]['id']}", **options)
+
+
+def test_an_approved_call_runs_once_and_a_wait_holds_no_other_run(desk, agent):
+    page = desk.open()
+    agent.start("Please search and book")
+    for text in ("concierge wants to call book", "book needs approval", str(BOOKING["account"])):
+        expect(pending(page)).to_contain_text(text, timeout=90_000)
+    expect(pending(page)).not_to_contain_text("4111")
+    expect(page.get_by_alt_text("Diagram of the run so far")).to_have_attribute(
+        "src", re.compile("search.*book")
+    )
+    expect(page).to_have_title(re.compile(r"^\(1\) "))
+    assert "token" not in page.url
+
+    agent.start("Please mail")
+    agent.ledger.wait("end")
+    assert agent.ledger.tools() == ["search", "mail"]
+
+    press(page, "Approve")
+    agent.ledger.wait("end", 2)
+    assert agent.ledger.of("book") == [BOOKING]
+    expect(settled(page)).to_contain_text("Approved by launch token Reached the agent")
+
+
+def test_an_edit_changes_the_call_and_never_sends_a_marker(desk, agent):
+    agent.start("Please book")
+    page = open_run(desk, expected="status of 422")
+    press(page, "Edit")
+    page.get_by_label("nights", exact=True).fill("five")
+    press(page, "Run as edited")
+    expect(page.get_by_role("alert")).to_contain_text("nights is not valid JSON")
+
+    page.get_by_label("nights", exact=True).fill("5")
+    page.get_by_label("hotel", exact=True).fill(page.get_by_label("card", exact=True).input_value())
+    press(page, "Run as edited")
+    expect(page.get_by_role("alert")).to_contain_text("marker")
+    assert not agent.ledger.tools()
+
+    page.get_by_label("hotel", exact=True).fill("Hôtel <b>")
+    press(page, "Edit as JSON")
+    press(page, "Run as edited")
+    agent.ledger.wait("end")
+    assert agent.ledger.of("book") == [BOOKING | {"hotel": "Hôtel <b>", "nights": 5}]
+    expect(card(page, "Edited")).to_be_visible()
+
+
+def test_a_rejected_call_never_runs_and_the_audit_log_says_why(desk, agent):
+    agent.start("Please book")
+    page = open_run(desk, name="night shift")
+    reject(page, "Too dear, try a hostel")
+    assert agent.ledger.wait("end") == {}
+    assert not agent.ledger.tools()
+    assert "Too dear, try a hostel" in agent.ledger.read()
+    expect(card(page, "Rejected")).to_contain_text("night shift")
+
+    page.get_by_role("link", name="Who steered this run").click()
+    expect(page.get_by_role("cell")).to_contain_text(
+        [":", "night shift", "reject book", "Too dear, try a hostel", "concierge"]
+    )
+    with download(page, "CSV").path().open(encoding="utf-8-sig") as file:
+        [entry] = csv.DictReader(file)
+    assert (entry["action"], entry["why"]) == ("reject", "Too dear, try a hostel")
+
+
+def test_pause_step_feedback_and_continue(desk, agent):
+    agent.start("Please hold and search and mail")
+    agent.ledger.wait("hold")
+    page = open_run(desk)
+    controls = page.get_by_role("group", name="Controls")
+    press(page, "Pause")
+    expect(controls).to_contain_text("Pause by launch tokenReached the agent")
+    agent.ledger.release()
+    expect(controls).to_contain_text("Paused before model")
+    assert agent.ledger.order() == ["model", "hold"]
+
+    press(page, "Step once")
+    expect(controls).to_contain_text("Paused before tool search")
+    assert agent.ledger.order() == ["model", "hold", "model"]
+
+    page.get_by_label("Feedback", exact=True).fill("Mind the budget")
+    press(page, "Send the feedback")
+    expect(controls).to_contain_text("Waits for the model's next turn")
+    press(page, "Continue")
+    assert agent.ledger.wait("end") == {}
+    assert agent.ledger.tools() == ["hold", "search", "mail"]
+    turns = ["Mind the budget" in "".join(each["read"]) for each in agent.ledger.of("model")]
+    assert turns == [False, False, True, True]
+
+
+def test_a_cancelled_run_takes_no_further_step(desk, agent):
+    agent.start("Please hold and mail")
+    agent.ledger.wait("hold")
+    page = open_run(desk)
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Cancel")
+    expect(page.get_by_role("group", name="Controls")).to_contain_text("Reached the agent")
+    agent.ledger.release()
+    assert agent.ledger.wait("end") == {"error": "RunCancelled"}
+    assert agent.ledger.order() == ["model", "hold", "end"]
+    expect(page.locator(".run-header .status")).to_have_text("Cancelled")
+
+
+def test_a_gated_node_runs_only_when_approved(desk, agent):
+    page = desk.open()
+    agent.start("Publish")
+    expect(pending(page)).to_contain_text("wants to run publish", timeout=90_000)
+    reject(page, "Not yet")
+    agent.ledger.wait("end")
+    agent.start("Publish")
+    press(page, "Approve")
+    agent.ledger.wait("end", 2)
+    assert agent.ledger.order() == ["end", "publish", "end"]
+
+
+def test_a_result_that_is_held_back_and_rejected_never_reaches_the_model(desk):
+    agent = desk.agents[0]
+    agent.start("Please search", review="Grand")
+    page = open_run(desk, **PHONE)
+    expect(page.get_by_role("group", name="Its result")).to_contain_text("Found the Grand")
+    assert not serious_findings(page)
+    reject(page, "Out of date")
+    agent.ledger.wait("end")
+    assert "Out of date" in agent.ledger.read() and "Grand" not in agent.ledger.read()
+
+
+def test_the_second_operator_is_told_who_was_first(desk):
+    agent = desk.agents[0]
+    agent.start("Please book")
+    first = open_run(desk, name="day shift")
+    second = desk.open(name="night shift", expected="status of 409", color_scheme="dark")
+    # The second's click is still on its way while the first decides.
+    held = []
+    second.route("**/decision", lambda route: held.append(route))
+    press(second, "Approve")
+    assert not serious_findings(second)
+    reject(first, "No")
+    expect(settled(second)).to_contain_text("Rejected by launch token (day shift)")
+    held[0].continue_()
+    expect(second.get_by_role("alert")).to_contain_text("day shift")
+    agent.ledger.wait("end")
+    assert not agent.ledger.tools()
+
+
+def test_a_call_that_nobody_decides_never_runs(desk):
+    page = desk.open()
+    for agent in desk.agents:
+        agent.start("Please book", timeout=1.5)
+    for agent in desk.agents:
+        assert agent.ledger.wait("end") == {}
+        assert not agent.ledger.tools()
+        assert re.search("nobody|viewer", agent.ledger.read(), re.IGNORECASE)
+    expect(page.locator(".request[data-status=expired]")).to_have_count(2)
+    expect(page.get_by_role("button", name="Approve", exact=True)).to_have_count(0)
+
+
+def test_a_dead_viewer_approves_nothing_and_a_restarted_one_still_asks(desk):
+    page = desk.open(expected=UNREACHABLE)
+    for agent in desk.agents:
+        agent.start("Please book")
+        agent.start("Please hold and mail", approve=["mail"], timeout=1)
+    expect(pending(page)).to_have_count(2, timeout=90_000)
+    desk.viewer.kill()
+    try:
+        expect(page.get_by_text("Reconnecting")).to_be_visible()
+        pending(page).first.get_by_role("button", name="Approve").click()
+        expect(page.get_by_role("alert")).to_contain_text("The viewer does not answer")
+        for agent in desk.agents:
+            agent.ledger.release()
+        for agent in desk.agents:
+            assert agent.ledger.wait("end") == {}
+            assert agent.ledger.tools() == ["hold"]
+            assert "viewer" in agent.ledger.read()
+    finally:
+        desk.viewer.start()
+
+    expect(page.get_by_text("Reconnecting")).to_be_hidden()
+    for left in (2, 1):
+        expect(pending(page)).to_have_count(left)
+        pending(page).first.get_by_role("button", name="Approve").click()
+    for agent in desk.agents:
+        agent.ledger.wait("end", 2)
+        assert agent.ledger.tools() == ["hold", "book"]
