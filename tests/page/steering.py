@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -55,7 +56,7 @@ def press(scope, name):
 
 def reject(page, message):
     press(page, "Reject")
-    page.get_by_label("Tell the model why").fill(message)
+    page.get_by_label(re.compile("(Tell the model|Say) why")).fill(message)
     press(page, "Send the rejection")
 
 

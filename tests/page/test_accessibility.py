@@ -22,6 +22,7 @@ def views(stored):
         stored.page(stored.trip, "view=export"): ".diagrams img",
         stored.viewer.comparison(stored.trip, stored.fixed): ".pair",
         stored.viewer.comparison(stored.markup, stored.research): ".pair mark",
+        f"{stored.viewer.address}/#/approvals": ".desk .notice",
         stored.page("f" * 32): ".notice code",
     }
 

@@ -96,8 +96,9 @@ def test_an_edit_changes_the_call_and_never_sends_a_marker(desk, agent):
 
 
 def test_a_rejected_call_never_runs_and_the_audit_log_says_why(desk, agent):
+    page = desk.open("/", name="night shift")
     agent.start("Please book")
-    page = open_run(desk, name="night shift")
+    page.locator(".run-row[data-status=active]", has_text="Waiting").click(timeout=90_000)
     reject(page, "Too dear, try a hostel")
     assert agent.ledger.wait("end") == {}
     assert not agent.ledger.tools()
@@ -108,6 +109,8 @@ def test_a_rejected_call_never_runs_and_the_audit_log_says_why(desk, agent):
     expect(page.get_by_role("cell")).to_contain_text(
         [":", "night shift", "reject book", "Too dear, try a hostel", "concierge"]
     )
+    if agent is desk.agents[0]:
+        assert not serious_findings(page)
     with download(page, "CSV").path().open(encoding="utf-8-sig") as file:
         [entry] = csv.DictReader(file)
     assert (entry["action"], entry["why"]) == ("reject", "Too dear, try a hostel")
@@ -200,7 +203,7 @@ def test_a_call_that_nobody_decides_never_runs(desk):
         assert agent.ledger.wait("end") == {}
         assert not agent.ledger.tools()
         assert re.search("nobody|viewer", agent.ledger.read(), re.IGNORECASE)
-    expect(page.locator(".request[data-status=expired]")).to_have_count(2)
+    expect(page.locator(".request[data-status=expired]", has_text="book")).to_have_count(2)
     expect(page.get_by_role("button", name="Approve", exact=True)).to_have_count(0)
 
 

@@ -32,6 +32,7 @@ export function Body({ path, detail: stored, step, tree }: Props) {
   const [editor, setEditor] = useStored("editor");
   const [whole, setWhole] = useState(false);
   const isTool = step.operation === "execute_tool";
+  const isHuman = step.type === "human";
   const isLookup = step.type === "retrieval" || step.type === "memory";
   const effects = tree.all.filter((each) => each.step.causes.includes(step.id));
   const origins = step.status === "failed" && !step.error_origin ? originsIn(tree, step) : [];
@@ -59,9 +60,14 @@ export function Body({ path, detail: stored, step, tree }: Props) {
           <p className="box prose">{step.live_text}</p>
         </Section>
       )}
+      {isHuman && step.end !== null && !detail.failure && step.summary && (
+        <Section title="Outcome">
+          <p className="box prose">{step.summary}</p>
+        </Section>
+      )}
       {isModel(step) && replied}
       {detail.input && (
-        <Section title={isTool ? "Arguments" : isLookup ? "Query" : "Input"}>
+        <Section title={isTool ? "Arguments" : isLookup ? "Query" : isHuman ? "Shown" : "Input"}>
           <div className="box">
             <Value value={detail.input} />
           </div>
@@ -79,7 +85,7 @@ export function Body({ path, detail: stored, step, tree }: Props) {
       )}
       {!isModel(step) && replied}
       {detail.output && (
-        <Section title={isTool || isLookup ? "Result" : "Output"}>
+        <Section title={isTool || isLookup ? "Result" : isHuman ? "Given" : "Output"}>
           <div className="box">
             <Value value={detail.output} />
           </div>

@@ -30,12 +30,12 @@ export const Details = memo(function Details({ run, branch, row, tree }: Props) 
         <h2 className="clip">{title(step)}</h2>
         <StatusMark status={step.status} />
         <span className="push" />
-        {row && <BranchButton run={run} step={step.id} />}
         <IconButton Icon={X} label="Close the details" onClick={() => select("")} />
       </div>
       {row ? (
         <>
           <Facts branch={branch} />
+          <BranchButton run={run} step={step.id} />
           <Loaded path={`runs/${run}/steps/${step.id}`} step={step} row={row} tree={tree} />
         </>
       ) : (

@@ -7,6 +7,7 @@ import { shortError } from "../model/wording";
 import { StatusMark } from "../shell/marks";
 import { useNow } from "../shell/useNow";
 import { useRoute } from "../shell/useRoute";
+import { useAsks } from "../steering/useSteering";
 import { costOf, headline, lengthOf } from "./facts";
 
 export function Heads() {
@@ -25,6 +26,7 @@ export function Heads() {
 
 export function RunRow({ run }: { run: Run }) {
   const now = useNow(run.status === "active", 100);
+  const asks = useAsks(run);
   const { params } = useRoute();
   const tokens = total([run.input_tokens, run.output_tokens]);
   return (
@@ -36,7 +38,7 @@ export function RunRow({ run }: { run: Run }) {
               <CirclePause /> Paused
             </span>
           ) : (
-            <StatusMark status={run.status} />
+            <StatusMark status={asks ? "waiting" : run.status} />
           )}
         </span>
         <span className="about">

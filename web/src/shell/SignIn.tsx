@@ -1,11 +1,13 @@
-import { useState } from "react";
+import { useContext, useState } from "react";
 import { doubtSession, messageOf, request } from "../api/request";
+import { LinkProblem } from "../steering/Unlock";
 import { Problem } from "./controls";
 import { Frame } from "./Frame";
 
 export function SignIn() {
   const [token, setToken] = useState("");
   const [error, setError] = useState("");
+  const refused = useContext(LinkProblem);
   function submit() {
     request("session", "POST", { token: token.trim() }).then(doubtSession, (problem: unknown) =>
       setError(messageOf(problem)),
@@ -34,7 +36,7 @@ export function SignIn() {
           />
           <button className="button primary">Sign in</button>
         </form>
-        <Problem>{error}</Problem>
+        <Problem>{error || refused}</Problem>
       </main>
     </Frame>
   );

@@ -60,7 +60,7 @@ export function Controls({ run, cancels = true }: { run: Api["SteeredRun"]; canc
               >
                 <input
                   aria-label="Feedback"
-                  placeholder="Feedback for the model's next turn"
+                  placeholder="Feedback for the model"
                   value={message}
                   onChange={(event) => setMessage(event.target.value)}
                 />
@@ -74,7 +74,7 @@ export function Controls({ run, cancels = true }: { run: Api["SteeredRun"]; canc
               </form>
             </>
           )}
-          <span role="status" className={run.state === "running" ? "muted" : "held prose"}>
+          <span role="status" className={run.state === "running" ? "unseen" : "held prose"}>
             {stateOf(run)}
           </span>
         </div>

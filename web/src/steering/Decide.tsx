@@ -4,6 +4,7 @@ import { useEffect, useState, type ReactNode } from "react";
 import type { Api } from "../api/types";
 import { useEditor } from "./Editor";
 import { asJson, fromJson, isObject } from "./values";
+import { isOfTool } from "./wording";
 
 export type Choice = Omit<Api["Choice"], "digest">;
 
@@ -89,7 +90,12 @@ function Reject(props: FormProps) {
   const [message, setMessage] = useState("");
   return (
     <Form {...props} submit="Send the rejection" choice={() => ({ action: "reject", message })}>
-      <Words first label="Tell the model why" value={message} change={setMessage} />
+      <Words
+        first
+        label={isOfTool(props.request) ? "Tell the model why" : "Say why"}
+        value={message}
+        change={setMessage}
+      />
     </Form>
   );
 }

@@ -21,9 +21,7 @@ export function Desk({ title, children }: { title: string; children: ReactNode }
               </a>
             ))}
           </nav>
-          {session?.may_steer && (
-            <span className="clip muted push">You steer as {session.name}</span>
-          )}
+          {session?.may_steer && <span className="clip muted push">As {session.name}</span>}
           {session?.may_steer && !session.needs_token && (
             <button
               className="button quiet"

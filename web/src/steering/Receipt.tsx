@@ -15,7 +15,9 @@ export function Receipt({ request, linked }: { request: Api["Approval"]; linked:
         <code>{visible(request.name)}</code>{" "}
         {decision ? (
           <>
-            <b>{DECIDED[decision.action]}</b> by {decision.who}
+            <b>{DECIDED[decision.action]}</b>
+            {decision.changed.length > 0 && ` (${visible(decision.changed.join(", "))})`} by{" "}
+            {decision.who}
             {decision.message && <span className="muted">: {decision.message}</span>}{" "}
             <Delivery of={decision} />
           </>

@@ -101,7 +101,7 @@ function Clock({ request: { asked, deadline } }: { request: Approval }) {
     <span className="number muted push">
       {deadline === null
         ? `Waiting for ${seconds(now - asked)}`
-        : `Refused in ${seconds(deadline - now)}`}
+        : `Expires in ${seconds(deadline - now)}`}
     </span>
   );
 }

@@ -6,12 +6,17 @@ type Decision = NonNullable<Approval["decision"]>;
 type Steered = Api["SteeredRun"];
 
 /** What follows the agent's name. */
-export function wish({ kind, name }: Approval): [verb: string, subject: string] {
+export function wish(request: Approval): [verb: string, subject: string] {
+  const { kind, name } = request;
   if (kind === "model") return ["wants to go on, and call", name];
   if (kind === "result") return ["wants to use the result of", name];
-  if (kind === "interrupt") return ["asks, at", name];
-  return [kind === "step" ? "wants to run" : "wants to call", name];
+  if (isOfTool(request)) return ["wants to call", name];
+  return [kind === "step" ? "wants to run" : "waits at", name];
 }
+
+/** Then a model reads a rejection. Of interrupts, only a tool call's can be edited. */
+export const isOfTool = ({ kind, actions }: Approval) =>
+  kind === "tool" || kind === "result" || (kind === "interrupt" && actions.includes("edit"));
 
 export const DECIDED: Record<Decision["action"], string> = {
   approve: "Approved",
@@ -45,7 +50,7 @@ export const CONTROLLED: Record<Steered["controls"][number]["action"], string> =
 
 export function stateOf({ state, at }: Steered): string {
   return {
-    running: "Steerable",
+    running: "Running",
     pausing: "Pausing at the next step",
     paused: at ? `Paused before ${at}` : "Paused",
     cancelling: "Cancelling at the next step",

@@ -24,7 +24,10 @@ export function BranchButton(props: Props) {
   const title = props.step ? "Branch from here" : "Run again";
   return (
     <>
-      <button className="button quiet" onClick={() => setOpen(true)}>
+      <button
+        className={props.step ? "button from-here" : "button quiet"}
+        onClick={() => setOpen(true)}
+      >
         <GitBranch /> <span>{title}</span>
       </button>
       {open && (
@@ -36,7 +39,7 @@ export function BranchButton(props: Props) {
           onKeyDown={(event) => event.stopPropagation()}
         >
           <h2>{title}</h2>
-          <Plan {...props} close={() => setOpen(false)} />
+          <Plan {...props} />
         </dialog>
       )}
     </>
@@ -45,7 +48,7 @@ export function BranchButton(props: Props) {
 
 const show = (dialog: HTMLDialogElement | null) => dialog?.showModal();
 
-function Plan({ run, step, close }: Props & { close: () => void }) {
+function Plan({ run, step }: Props) {
   const plan = useResource<Api["Branching"]>(`runs/${run}/branches${query({ step })}`);
   const [edited, setEdited] = useState<string>();
   const { act, busy, error } = useAction();
@@ -103,7 +106,10 @@ function Plan({ run, step, close }: Props & { close: () => void }) {
             Start the branch
           </button>
         )}
-        <button className="button" onClick={close}>
+        <button
+          className="button"
+          onClick={({ currentTarget }) => currentTarget.closest("dialog")?.close()}
+        >
           Close
         </button>
       </div>
