@@ -37,6 +37,7 @@ _LOOK = {
     ThoughtType.TOOL_OUTPUT: ("cyan", "returned"),
     ThoughtType.RETRIEVAL: ("cyan", "searched"),
     ThoughtType.MEMORY: ("cyan", "memory"),
+    ThoughtType.HUMAN: ("yellow", ""),
     ThoughtType.ERROR: ("red", "error"),
 }
 _STATUS_STYLE: dict[str, str] = {Status.COMPLETED: "green", Status.FAILED: "bold red"}
@@ -86,7 +87,8 @@ def _header(run: Run) -> Iterator[Text]:
         yield Text("No content was recorded; THOUGHTSPAN_CONTENT=step turns it on.")
     earlier = {link.trace_id for root in run.roots for link in root.span.links} - {run.id}
     for trace_id in sorted(earlier):
-        yield Text(f"Continues run {trace_id}")
+        is_original = trace_id == run.roots[0].text(names.BRANCH_RUN)
+        yield Text(f"{'Branch of' if is_original else 'Continues'} run {trace_id}")
 
 
 def _tree(run: Run, console: Console) -> Iterator[Text]:
@@ -146,7 +148,8 @@ def _row(
     title = Text.assemble((as_text(step.name), style))
     # The other types only repeat the first word of the name.
     is_echo = "same call" in notes
-    if not is_echo and step.type not in (ThoughtType.TURN, ThoughtType.STEP, ThoughtType.RETRIEVAL):
+    named = ThoughtType.TURN, ThoughtType.STEP, ThoughtType.RETRIEVAL, ThoughtType.HUMAN
+    if not is_echo and step.type not in named:
         notes = [step.type, *notes]
     if step.attributes.get(names.CACHED) is True:
         notes.append("cached")

@@ -9,6 +9,7 @@ import { isModel, title } from "../model/wording";
 import { select } from "../run/select";
 import { IconButton, Problem } from "../shell/controls";
 import { Elapsed, StatusMark, TypeIcon } from "../shell/marks";
+import { BranchButton } from "../workbench/Branch";
 import { Body } from "./Body";
 import { LoadWhole, Section } from "./parts";
 
@@ -34,6 +35,7 @@ export const Details = memo(function Details({ run, branch, row, tree }: Props) 
       {row ? (
         <>
           <Facts branch={branch} />
+          <BranchButton run={run} step={step.id} />
           <Loaded path={`runs/${run}/steps/${step.id}`} step={step} row={row} tree={tree} />
         </>
       ) : (

@@ -7,9 +7,29 @@ type Named = Pick<Step, "name" | "label" | "operation" | "type" | "status">;
 export const isModel = (step: Named) =>
   ["chat", "text_completion", "generate_content"].includes(step.operation);
 
+// A person's step is named for how it ended.
+const HUMAN = new Map([
+  ["approval", "Waiting for a person"],
+  ["wait", "Held"],
+  ["approve", "Approved"],
+  ["edit", "Edited"],
+  ["reject", "Rejected"],
+  ["answer", "Answered"],
+  ["timeout", "Not decided in time"],
+  ["unreachable", "Nobody to ask"],
+  ["invalid", "Unusable answer"],
+  ["withdrawn", "Withdrawn"],
+  ["pause", "Paused"],
+  ["step", "Stepped once"],
+  ["continue", "Continued"],
+  ["cancel", "Cancelled"],
+  ["feedback", "Feedback"],
+]);
+
 export function title(step: Named): string {
   if (step.status === "missing") return "Parent step";
   if (step.type === "turn") return step.name.replace(/^t/, "T");
+  if (step.type === "human") return HUMAN.get(step.name.replace("human ", "")) ?? step.name;
   // The model's name is the same on every call; what the call did is not.
   if (isModel(step)) return TYPES[step.type].label;
   if (step.label) return step.label;
@@ -38,6 +58,10 @@ export function lines(step: Step): Line[] {
     return [{ kind: "summary", text: "Still running, dropped, or recorded elsewhere" }];
   }
   if (step.end === null && step.live_text) return [{ kind: "streaming", text: step.live_text }];
+  // Who decided, and why, says more than the call, which is on the next card.
+  if (step.type === "human" && step.summary && !step.error) {
+    return [{ kind: "summary", text: step.summary }];
+  }
   const found: Line[] = [];
   if (step.thought) found.push({ kind: "thought", text: step.thought });
   else if (step.asked) found.push({ kind: "asked", text: step.asked });

@@ -1,0 +1,80 @@
+"""The launch token, with which the user who started a viewer on loopback steers its runs.
+
+It is new at each start, and lies beside the store in a file that only that user can read. A command
+asks the viewer where the file is, and sends the token to no address but the one in the file.
+"""
+
+import contextlib
+import glob
+import json
+import os
+import secrets
+import socket
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+_INFIX = "-launch-"
+
+
+@dataclass(frozen=True, repr=False)
+class Launch:
+    address: str
+    token: str
+    file: Path
+
+    @classmethod
+    def new(cls, address: str, store: Path) -> "Launch":
+        file = store.with_name(f"{store.name}{_INFIX}{urlsplit(address).port}")
+        return cls(address, f"tsp_{secrets.token_urlsafe(32)}", file)
+
+    @classmethod
+    def read(cls, file: Path) -> "Launch | None":
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            if _INFIX in file.name and file.is_file():
+                found = json.loads(file.read_bytes())
+                return cls(found["address"], found["token"], file)
+        return None
+
+    def accepts(self, secret: str) -> bool:
+        return secrets.compare_digest(secret.encode(errors="replace"), self.token.encode())
+
+    @contextlib.contextmanager
+    def published(self) -> Iterator[None]:
+        for other, runs in _beside(self.file.parent, self.file.name.rpartition(_INFIX)[0]):
+            if not runs:
+                other.file.unlink(missing_ok=True)
+        self.file.unlink(missing_ok=True)
+        with open(os.open(self.file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+            json.dump({"address": self.address, "token": self.token}, file)
+        try:
+            yield
+        finally:
+            self.file.unlink(missing_ok=True)
+
+
+def _beside(folder: Path, store: str) -> Iterator[tuple[Launch, bool]]:
+    """Each with whether its viewer still runs. One that was killed has left its port free."""
+    for file in sorted(folder.glob(f"{glob.escape(store)}{_INFIX}*")):
+        if (found := Launch.read(file)) is not None:
+            url = urlsplit(found.address)
+            family = socket.AF_INET6 if ":" in (url.hostname or "") else socket.AF_INET
+            try:
+                socket.create_server((url.hostname, url.port), family=family).close()
+            except OSError:
+                yield found, True
+            else:
+                yield found, False
+
+
+def addresses(store: Path) -> list[str]:
+    """Of the viewers without tokens that serve the store."""
+    return [found.address for found, runs in _beside(store.parent, store.name) if runs]
+
+
+def link(address: str, token: str | None, path: str = "") -> str:
+    """In the fragment, which a browser sends to no server. `path` is the page's, as /runs/ID."""
+    if path:
+        return f"{address}/#{path}{f'?token={token}' if token else ''}"
+    return f"{address}/#token={token}" if token else address

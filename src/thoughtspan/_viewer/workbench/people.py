@@ -1,0 +1,39 @@
+"""Where the workbench meets the viewer's controls and audit log."""
+
+import contextlib
+import sqlite3
+
+from fastapi import HTTPException
+
+from thoughtspan._viewer.context import Context
+from thoughtspan._viewer.steering import desk
+from thoughtspan._viewer.workbench.threads import Turn
+
+
+async def record_start(context: Context, who: str, agent: str, turn: Turn) -> None:
+    action, detail = "start", f"turn {len(turn.thread.turns)} of {turn.thread.id}"
+    if origin := turn.branch_of:
+        place = f"step {origin['step']}" if origin["step"] else "the start"
+        action, detail = "branch", f"from {place} of run {origin['run']}"
+    await desk.record(context, who, action, run=turn.runs[0], agent=agent, detail=detail)
+
+
+async def cancel_at_gate(context: Context, who: str, run: str) -> bool:
+    """False unless it is held there. The gate's own control is what ends that wait."""
+    with contextlib.suppress(HTTPException):
+        if await holds(context, run):
+            await desk.write(context, lambda db: desk.control(db, run, {"action": "cancel"}, who))
+            return True
+    return False
+
+
+async def holds(context: Context, run: str) -> bool:
+    """Whether the run waits for a person."""
+
+    def held(db: sqlite3.Connection) -> bool:
+        state = desk.overview(db, run)
+        return any(each["state"] == "paused" for each in state["runs"]) or any(
+            each["status"] == "pending" for each in state["requests"]
+        )
+
+    return await desk.read(context, held)
