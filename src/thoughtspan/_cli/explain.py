@@ -1,5 +1,7 @@
 """Say what went wrong in a run, where, and what it cost."""
 
+from __future__ import annotations
+
 import argparse
 import io
 import json
@@ -7,10 +9,14 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from thoughtspan._cli import sources
 from thoughtspan._cli.serve import add_db
 from thoughtspan._model.run import Run
+
+if TYPE_CHECKING:
+    from thoughtspan._reading.findings import Finding
 
 _MAX_WIDTH = 120
 
@@ -22,14 +28,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from thoughtspan._reading.findings import as_json
+    from thoughtspan._reading.findings import stated
 
-    runs = sources.runs_of(args.source, args.db)
+    runs = sources.findings_of(args.source, args.db)
     if args.json:
-        print(json.dumps({"runs": [as_json(run) for run in runs]}, indent=2))
+        print(json.dumps({"runs": [stated(run.id, found) for run, found in runs]}, indent=2))
     else:
-        for number, run in enumerate(runs):
-            print_lines([""] * bool(number) + list(_lines(run)))
+        for number, (run, found) in enumerate(runs):
+            print_lines([""] * bool(number) + list(_lines(run, found)))
     return 0
 
 
@@ -47,11 +53,10 @@ def print_lines(lines: Iterable[str]) -> None:
         print(line)
 
 
-def _lines(run: Run) -> Iterator[str]:
-    from thoughtspan._reading.findings import findings, verdict, words
+def _lines(run: Run, found: list[Finding]) -> Iterator[str]:
+    from thoughtspan._reading.findings import verdict, words
     from thoughtspan._reading.findings.finding import Spent
 
-    found = findings(run)
     yield verdict(found) or ("No findings." if run.status else "No findings so far.")
     spent = Spent(run.duration, run.input_tokens, run.output_tokens)
     steps = words.count(len(run.steps), "step")

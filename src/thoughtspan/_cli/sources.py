@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import os
 import re
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     import sqlite3
 
     from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
+    from thoughtspan._reading.findings import Finding
+    from thoughtspan._viewer.store.database import Database
 
 
 def add_source(parser: argparse.ArgumentParser, name: str = "source") -> None:
@@ -37,10 +41,7 @@ def recording_of(source: str, db: str | None) -> tuple[TracesData, list[Run]]:
     from thoughtspan._reading import protobuf, sources
     from thoughtspan._reading.runs import runs_to_show
 
-    # A file may be named after its trace.
-    is_id = re.fullmatch("[0-9a-fA-F]{16,32}", source)
-    if is_id and (db is not None or not os.path.exists(source)):
-        run_id = source.lower().zfill(32)
+    if run_id := _stored_id(source, db):
         with _store_with(run_id, db) as store:
             from thoughtspan._viewer.store import records
 
@@ -52,14 +53,58 @@ def recording_of(source: str, db: str | None) -> tuple[TracesData, list[Run]]:
         raise CommandError(str(error)) from None
 
 
+def _stored_id(source: str, db: str | None) -> str | None:
+    # A file may be named after its trace.
+    is_id = re.fullmatch("[0-9a-fA-F]{16,32}", source)
+    is_stored = is_id and (db is not None or not os.path.exists(source))
+    return source.lower().zfill(32) if is_stored else None
+
+
+def findings_of(source: str, db: str | None) -> list[tuple[Run, list[Finding]]]:
+    """A run in the store is also held against its agent's other runs there."""
+    from thoughtspan._reading.findings import findings
+    from thoughtspan._reading.findings.survey import Survey
+    from thoughtspan._reading.learning.course import Course
+
+    runs = runs_of(source, db)
+    if (run_id := _stored_id(source, db)) is None:
+        return [(run, findings(run)) for run in runs]
+    from thoughtspan._viewer.store import learning
+
+    with _store_with(run_id, db, learned=True) as store:
+        now = time.time_ns()
+        return [(r, learning.findings(store, r.id, Course(Survey(r.steps)), now)) for r in runs]
+
+
+def catch_up(database: Database, like: str | None = None) -> None:
+    """Learns from an older store's runs, as a viewer would: all of them, or a run's history."""
+    from thoughtspan._cli.viewing import say
+    from thoughtspan._viewer.store import learning
+    from thoughtspan._viewer.store.writer import Writer
+
+    def waiting() -> int:
+        with database.reading() as db:
+            return learning.unlearned(db, like)
+
+    if count := waiting():
+        say(f"learning from the runs that an older release stored ({count:,}), once")
+        with contextlib.closing(Writer(database)) as writer:
+            while waiting():
+                writer.judge()
+
+
 @contextlib.contextmanager
-def _store_with(run_id: str, path: str | None) -> Iterator[sqlite3.Connection]:
+def _store_with(
+    run_id: str, path: str | None, *, learned: bool = False
+) -> Iterator[sqlite3.Connection]:
     require_extra("viewer", "platformdirs")
     from thoughtspan._viewer.store import records
     from thoughtspan._viewer.store.database import Database, StoreError
 
     try:
         database = Database(path, create=False)
+        if learned:
+            catch_up(database, run_id)
         with database.reading() as db:
             if records.key_of(db, run_id) is None:
                 raise StoreError(f"the store {database.path} has no run {run_id}")

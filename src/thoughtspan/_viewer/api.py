@@ -16,7 +16,7 @@ from thoughtspan._viewer import agents, details, shapes
 from thoughtspan._viewer.access import needs
 from thoughtspan._viewer.context import Context, Shared
 from thoughtspan._viewer.replies import answer
-from thoughtspan._viewer.store import changes, listing, records
+from thoughtspan._viewer.store import changes, insights, listing, records
 
 # Jaeger and Tempo leave out an id's leading zeros.
 RunId = Annotated[
@@ -46,8 +46,13 @@ async def _selection(
     ] = None,
     since: Annotated[FiniteFloat | None, Query(description="Started then or later.")] = None,
     until: Annotated[FiniteFloat | None, Query(description="Started before then.")] = None,
+    among: Annotated[
+        str | None, Query(pattern=insights.AMONG, description="A group's key in the insights.")
+    ] = None,
 ) -> listing.Selection:
-    return listing.Selection(status, failures, name, service, conversation, text, since, until)
+    return listing.Selection(
+        status, failures, name, service, conversation, text, since, until, among
+    )
 
 
 _Selection = Annotated[listing.Selection, Depends(_selection)]
@@ -94,7 +99,7 @@ def get_filters(context: Shared) -> shapes.Filters:
         return listing.filters(db)
 
 
-def _absent(id: str) -> HTTPException:
+def absent(id: str) -> HTTPException:
     return HTTPException(404, f"The store has no run {id}.")
 
 
@@ -102,7 +107,7 @@ def stored_run(context: Context, id: str) -> Run:
     with context.database.reading() as db:
         spans = records.spans_of(db, id)
     if not (runs := build_runs(spans)):
-        raise _absent(id)
+        raise absent(id)
     return runs[0]
 
 
@@ -116,7 +121,7 @@ def get_run(id: RunId, context: Shared) -> Response:
 async def delete_run(id: RunId, context: Shared) -> None:
     """With all spans of its trace."""
     if not await context.write(lambda writer: writer.delete(id)):
-        raise _absent(id)
+        raise absent(id)
 
 
 @router.post("/runs/{id}/fetch", status_code=204)
@@ -142,7 +147,7 @@ def get_agents(id: RunId, context: Shared) -> Response:
         steps = listing.steps(db, id)
         transfers = records.spans_of(db, id, mentioning=names.TRANSFER_TARGET)
     if not steps:
-        raise _absent(id)
+        raise absent(id)
     return answer(agents.agents_of(steps, transfers))
 
 

@@ -119,6 +119,7 @@ def _answers(context: Context, runs: list[Run]) -> Iterator[tuple[str, object]]:
     for run in runs:
         yield f"runs/{run.id}/agents", _body(api.get_agents(run.id, context))
         yield f"runs/{run.id}/findings", _body(analysis.get_findings(run.id, context))
+        yield f"runs/{run.id}/complexity", analysis.get_complexity(run.id, context)
         with context.database.reading() as db:
             rows = {row["id"]: row for row in listing.steps(db, run.id)}
         steps = {step.id: step for step in run.steps}

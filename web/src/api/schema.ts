@@ -199,6 +199,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{id}/complexity": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Complexity */
+        get: operations["get_complexity"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/diff": {
         parameters: {
             query?: never;
@@ -211,6 +228,46 @@ export interface paths {
          * @description Two runs, with their steps aligned.
          */
         get: operations["get_diff"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/insights": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Agents
+         * @description The agents that have completed or failed runs.
+         */
+        get: operations["list_agents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/insights/agent": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Insights
+         * @description Failure rate, time and cost against complexity, and the commonest paths and root causes.
+         */
+        get: operations["get_insights"];
         put?: never;
         post?: never;
         delete?: never;
@@ -401,6 +458,33 @@ export interface components {
             name: string;
             value: components["schemas"]["Value"];
         };
+        /**
+         * Band
+         * @description The runs whose measure is from `least` to `most`. The failure rate is between `rate_low` and
+         *     `rate_high` with 95% confidence. `duration` is their median, and `cost` that of the `priced`.
+         */
+        Band: {
+            /** Runs */
+            runs: number;
+            /** Failed */
+            failed: number;
+            /** Among */
+            among: string;
+            /** Least */
+            least: number;
+            /** Most */
+            most: number;
+            /** Rate Low */
+            rate_low: number;
+            /** Rate High */
+            rate_high: number;
+            /** Duration */
+            duration: number;
+            /** Cost */
+            cost: number | null;
+            /** Priced */
+            priced: number;
+        };
         /** Bucket */
         Bucket: {
             /** Start */
@@ -423,6 +507,48 @@ export interface components {
             run: components["schemas"]["RunSummary"];
             /** Steps */
             steps: components["schemas"]["StepRow"][];
+        };
+        /**
+         * Chart
+         * @description Runs whose measure is unknown are in no band.
+         */
+        Chart: {
+            /**
+             * Measure
+             * @enum {string}
+             */
+            measure: "turns" | "depth" | "branching" | "tools" | "handoffs" | "context_growth";
+            /** Bands */
+            bands: components["schemas"]["Band"][];
+        };
+        /** CommonCause */
+        CommonCause: {
+            /** Runs */
+            runs: number;
+            /** Failed */
+            failed: number;
+            /** Among */
+            among: string;
+            /** Cause */
+            cause: string;
+            /** Newest */
+            newest: string[];
+        };
+        /**
+         * CommonPath
+         * @description `newest` are the ids of a few of its runs.
+         */
+        CommonPath: {
+            /** Runs */
+            runs: number;
+            /** Failed */
+            failed: number;
+            /** Among */
+            among: string;
+            /** Moves */
+            moves: string[];
+            /** Newest */
+            newest: string[];
         };
         /**
          * ComparedRow
@@ -509,6 +635,26 @@ export interface components {
             changed: number;
             /** Rows */
             rows: components["schemas"]["ComparedRow"][];
+        };
+        /**
+         * Complexity
+         * @description `depth` counts levels of steps, `branching` the most steps side by side, and `tools` the
+         *     distinct ones. `context_growth` is the most tokens by which an agent's prompt outgrew its first,
+         *     and null if no size was recorded.
+         */
+        Complexity: {
+            /** Turns */
+            turns: number;
+            /** Depth */
+            depth: number;
+            /** Branching */
+            branching: number;
+            /** Tools */
+            tools: number;
+            /** Handoffs */
+            handoffs: number;
+            /** Context Growth */
+            context_growth: number | null;
         };
         /**
          * Conversation
@@ -740,12 +886,50 @@ export interface components {
             /** Runs */
             runs: string[];
         };
+        /** Insights */
+        Insights: {
+            /** Runs */
+            runs: number;
+            /** Failed */
+            failed: number;
+            /** Name */
+            name: string;
+            /** Service */
+            service: string;
+            /** Charts */
+            charts: components["schemas"]["Chart"][];
+            /** Paths */
+            paths: components["schemas"]["CommonPath"][];
+            /** Causes */
+            causes: components["schemas"]["CommonCause"][];
+        };
         /**
          * Kind
          * @description In the order in which a reader should learn of them.
          * @enum {string}
          */
-        Kind: "root_cause" | "lost" | "stalled" | "recovered_error" | "loop" | "truncated_reply" | "empty_retrieval" | "duplicate_call" | "growing_prompt" | "waiting" | "bottleneck";
+        Kind: "root_cause" | "lost" | "stalled" | "failure_risk" | "recovered_error" | "loop" | "truncated_reply" | "empty_retrieval" | "duplicate_call" | "growing_prompt" | "unusual_path" | "slow_step" | "waiting" | "bottleneck";
+        /** KnownAgent */
+        KnownAgent: {
+            /** Runs */
+            runs: number;
+            /** Failed */
+            failed: number;
+            /** Name */
+            name: string;
+            /** Service */
+            service: string;
+        };
+        /**
+         * KnownAgents
+         * @description Those with the most runs first. `unlearned` runs, of an older store, are still being read.
+         */
+        KnownAgents: {
+            /** Agents */
+            agents: components["schemas"]["KnownAgent"][];
+            /** Unlearned */
+            unlearned: number;
+        };
         /** Login */
         Login: {
             /** Token */
@@ -1109,6 +1293,8 @@ export interface operations {
                 since?: number | null;
                 /** @description Started before then. */
                 until?: number | null;
+                /** @description A group's key in the insights. */
+                among?: string | null;
             };
             header?: never;
             path?: never;
@@ -1154,6 +1340,8 @@ export interface operations {
                 since?: number | null;
                 /** @description Started before then. */
                 until?: number | null;
+                /** @description A group's key in the insights. */
+                among?: string | null;
             };
             header?: never;
             path?: never;
@@ -1196,6 +1384,8 @@ export interface operations {
                 since?: number | null;
                 /** @description Started before then. */
                 until?: number | null;
+                /** @description A group's key in the insights. */
+                among?: string | null;
             };
             header?: never;
             path?: never;
@@ -1475,6 +1665,37 @@ export interface operations {
             };
         };
     };
+    get_complexity: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Complexity"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     get_diff: {
         parameters: {
             query: {
@@ -1494,6 +1715,72 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Comparison"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_agents: {
+        parameters: {
+            query?: {
+                /** @description Of the runs that started then or later. */
+                since?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["KnownAgents"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_insights: {
+        parameters: {
+            query?: {
+                name?: string;
+                service?: string;
+                /** @description Of the runs that started then or later. */
+                since?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Insights"];
                 };
             };
             /** @description Refused */

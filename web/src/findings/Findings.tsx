@@ -26,8 +26,7 @@ const MORE = 50;
 /** `opening` is called before a link leads to evidence, which a replay may not have come to. */
 export function Findings({ run, rows, opening }: Props & { opening: () => void }) {
   // A note is no reason to move a map that someone is watching.
-  const quiet = run.status === "active" && run.verdict_severity === "note";
-  if (!run.verdict || quiet) return null;
+  if (run.status === "active" && (!run.verdict || run.verdict_severity === "note")) return null;
   return (
     <section
       className="findings"
@@ -48,11 +47,23 @@ const Found = memo(function Found({ run, rows }: Props) {
   const pause = !live ? 250 : run.steps < 1000 ? 1000 : 15_000;
   const { data, error } = useResource<Api["Findings"]>(`runs/${run.id}/findings`, version, pause);
   const all = data?.findings ?? [];
+  // The stored verdict of a run that has ended leaves out what history says.
+  if (!run.verdict && !all.length) return null;
+  const [first] = all;
+  const told =
+    run.verdict || !data || !first
+      ? run
+      : {
+          ...run,
+          verdict: data.verdict,
+          verdict_step: first.steps[0] ?? null,
+          verdict_severity: first.severity,
+        };
   return (
     <>
       {folded || !all.length ? (
         <div>
-          <Verdict run={run} />
+          <Verdict run={told} />
           <Problem>{data ? "" : error}</Problem>
         </div>
       ) : (

@@ -8,7 +8,7 @@ import type { Params } from "../model/route";
 import { Choice, SearchField } from "../shell/controls";
 import { setParams, useRoute } from "../shell/useRoute";
 
-const PERIODS = [
+export const PERIODS = [
   ["1", "Last hour"],
   ["24", "Last day"],
   ["168", "Last week"],
@@ -17,14 +17,15 @@ const PERIODS = [
 
 /** The API's filters for those in the address. */
 export function filtersOf(params: Params, now: number): Params {
-  const { status, name, service, conversation, since, until, last } = params;
+  const { status, name, service, conversation, since, until, last, among } = params;
   const start = Number(last) > 0 ? String(now - Number(last) * 3_600_000) : since;
   const state = status === "failures" ? { failures: "true" } : { status };
-  return { ...state, name, service, conversation, text: params.text?.trim(), since: start, until };
+  const text = params.text?.trim();
+  return { ...state, name, service, conversation, among, text, since: start, until };
 }
 
 export function RunFilters({ version }: { version: number }) {
-  const { group, conversation, since, until, compare } = useRoute().params;
+  const { group, conversation, since, until, compare, among, about } = useRoute().params;
   const { names = [], services = [] } =
     useResource<Api["Filters"]>("filters", version, 3000).data ?? {};
   const statuses = Object.entries(STATUSES).filter(([status]) => status !== "missing");
@@ -51,6 +52,7 @@ export function RunFilters({ version }: { version: number }) {
         <Choice param="last" label="Period" options={[["", "Any time"], ...PERIODS]} />
       )}
       {conversation && <Chip clears={{ conversation: "" }}>{conversation}</Chip>}
+      {among && <Chip clears={{ among: "", about: "" }}>{about ?? among}</Chip>}
       <button
         className="button push"
         aria-pressed={!!group}

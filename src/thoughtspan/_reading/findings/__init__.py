@@ -48,8 +48,9 @@ def findings(run: Run, now: int | None = None) -> list[Finding]:
     return findings_in(Survey(run.steps), now)
 
 
-def findings_in(run: Survey, now: int | None = None) -> list[Finding]:
+def findings_in(run: Survey, now: int | None = None, also: Sequence[Finding] = ()) -> list[Finding]:
     found = [
+        *also,
         *failures.failures(run),
         *repeats.repeats(run),
         *timing.bottleneck(run),
@@ -83,9 +84,12 @@ def figures(spent: Spent) -> Figures:
 
 
 def as_json(run: Run) -> Findings:
-    found = findings(run)
+    return stated(run.id, findings(run))
+
+
+def stated(run_id: str, found: Sequence[Finding]) -> Findings:
     return {
-        "id": run.id,
+        "id": run_id,
         "verdict": verdict(found),
         "findings": [
             {

@@ -34,7 +34,7 @@ def failures(run: Survey) -> Iterator[Finding]:
     failed = [step for step in run.outline if run.status[step] is Status.FAILED]
     if not failed:
         return
-    survived = _survived(run, failed)
+    survived = survived_in(run, failed)
     ended = {_cause(run, root, survived): root for root in failed if root.is_outermost}
     causes = {_sort(group[0]): group for group in grouped(ended, _sort)}
     recovered: list[Step] = []
@@ -53,7 +53,7 @@ def failures(run: Survey) -> Iterator[Finding]:
         yield _recovered(run, group)
 
 
-def _survived(run: Survey, failed: list[Step]) -> set[Step]:
+def survived_in(run: Survey, failed: list[Step]) -> set[Step]:
     """The failed steps after which work went on."""
     survived: set[Step] = set()
     for step in failed:
@@ -88,13 +88,19 @@ def _raised_again(run: Survey, step: Step) -> Step:
     return max((each for each in inside if each.is_error_origin), key=end_of, default=step)
 
 
+def cause(origin: Step) -> str:
+    """A few words, which are the same for runs that failed in the same way."""
+    if _in_brief(origin) == _STEP_LIMIT:
+        return f"{words.cut(words.name_of(origin))} hit its step limit"
+    return _where(origin)
+
+
 def _root_cause(run: Survey, group: list[Step], beside: list[Step], roots: list[Step]) -> Finding:
     origin = group[0]
     name, what = words.cut(words.name_of(origin)), _in_brief(origin)
-    brief = f"failed: {_where(origin)}{words.multiple(len(group))}"
+    brief = f"failed: {cause(origin)}{words.multiple(len(group)) * (what != _STEP_LIMIT)}"
     message = f"The run failed in {name}{in_full(origin)}"
     if what == _STEP_LIMIT:
-        brief = f"failed: {name} hit its step limit"
         message = f"The run failed because {name} used up its steps without an answer"
         message += in_full(origin)
     if len(group) > 1:

@@ -16,7 +16,7 @@ from thoughtspan._viewer.shapes import (
     Story,
     Usage,
 )
-from thoughtspan._viewer.store import records, rows
+from thoughtspan._viewer.store import insights, records, rows
 
 # To select from `runs`, and pass to `summary`.
 SUMMARY = """summary, (
@@ -51,12 +51,16 @@ class Selection:
     text: str | None = None
     since: float | None = None
     until: float | None = None
+    among: str | None = None
 
     def as_sql(self) -> tuple[str, dict[str, Any]]:
         values = {name: value for name, value in asdict(self).items() if value is not None}
         if self.text:
             values["text"] = self.text.casefold()
-        return " AND ".join(_CONDITIONS[name] for name in values) or "true", values
+        conditions = [_CONDITIONS[name] for name in values if name != "among"]
+        if self.among is not None:
+            conditions.append(insights.condition(self.among))
+        return " AND ".join(conditions) or "true", values
 
 
 def summary(text: str, resumed_by: str | None) -> RunSummary:

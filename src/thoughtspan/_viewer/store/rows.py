@@ -82,6 +82,11 @@ def label(step: Step) -> str:
     return line(step.text(names.NAME) or unprefixed)
 
 
+def run_name(lead: Step) -> str:
+    """A stray step's own name is not the run's."""
+    return (label(lead) if lead.is_outermost else "") or line(lead.text(names.AGENT_NAME))
+
+
 def facts(span: Span) -> StepFacts:
     step = Step(span)
     status = step.status
@@ -133,7 +138,7 @@ def summary(
     whole = lead.is_outermost
     return {
         "id": trace_id,
-        "name": (told["label"] if whole else "") or line(lead.text(names.AGENT_NAME)),
+        "name": run_name(lead),
         "service": line(lead.span.service),
         "status": cast(RunStatus, totals.status or UNFINISHED),
         "prompt": told["asked"] if whole else "",

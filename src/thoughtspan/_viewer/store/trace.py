@@ -27,7 +27,8 @@ class Trace:
     ) -> None:
         self._db, self.key, self._tick, self._clock = db, key, tick, clock
         self._origins = dict(db.execute("SELECT data, key FROM origins WHERE trace = ?", (key,)))
-        self._tree, self._totals, self._judge = Tree(), Totals(), verdicts.Judge(db, key)
+        self._tree, self._totals = Tree(), Totals()
+        self._judge = verdicts.Judge(db, key, self._tree, self._totals)
         spans = (rows.structure(record.span) for record in records.stored(db, key))
         self._totals.update(self._tree.add(spans))
         self.sequence = 0
@@ -81,15 +82,14 @@ class Trace:
             [dict(zip(("sequence", "trace", "id", "place"), row, strict=True)) for row in moved],
         )
         if changed:
-            steps = self._tree.steps.values()
-            ruling = self._judge.after(len(changed), steps, self._totals.status, self._clock())
+            ruling = self._judge.after(len(changed), self._clock())
             self._summarise(lambda id_: facts.get(id_) or self._facts(id_), ruling)
         self.sequence = self._tick()
         self._db.execute("UPDATE traces SET sequence = ? WHERE key = ?", (self.sequence, self.key))
 
     def judge(self) -> None:
         """Brings the verdict up to date. The feed hears of it only if it has changed."""
-        verdict, due = self._judge.judge(self._tree.steps.values(), self._clock())
+        verdict, due = self._judge.judge(self._clock())
         query = "UPDATE runs SET due = ? WHERE trace = ?"
         self._db.execute(query, (due, self.key))
         query = "SELECT summary FROM runs WHERE trace = ?"

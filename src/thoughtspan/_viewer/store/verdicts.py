@@ -2,18 +2,22 @@
 
 Judging takes a look at every step. So each arrival earns a few looks, and the run is judged when
 it has earned enough or has a new status. Until then its verdict is `due`, and the viewer's upkeep
-sees to it, as it does when a step is about to stall.
+sees to it, as it does when a step is about to stall or to become slow.
+
+The same look serves learning: a run that has ended teaches, and one that has not is warned.
 """
 
 import json
 import sqlite3
-from collections.abc import Collection
 
-from thoughtspan._model.run import Step
+from thoughtspan._model.vocabulary import Status
 from thoughtspan._reading.findings import findings_in, unended, verdict
 from thoughtspan._reading.findings.survey import Survey
+from thoughtspan._reading.learning.course import Course
+from thoughtspan._reading.totals import Totals
+from thoughtspan._reading.tree import Tree
 from thoughtspan._viewer.shapes import Verdict
-from thoughtspan._viewer.store import rows
+from thoughtspan._viewer.store import learning, rows
 
 # What the upkeep may look at, which takes about a sixth of the writing thread's time.
 STEPS_A_SECOND = 8000
@@ -24,21 +28,20 @@ Ruling = tuple[Verdict, float | None]
 
 
 class Judge:
-    def __init__(self, db: sqlite3.Connection, trace: int) -> None:
-        self._db, self._trace = db, trace
+    def __init__(self, db: sqlite3.Connection, trace: int, tree: Tree, totals: Totals) -> None:
+        self._db, self._trace, self._tree, self._totals = db, trace, tree, totals
         self._earned = 0
         self._statuses: set[str | None] = set()
 
-    def after(
-        self, changes: int, steps: Collection[Step], status: str | None, now: float
-    ) -> Ruling:
+    def after(self, changes: int, now: float) -> Ruling:
+        steps, status = self._tree.steps, self._totals.status
         self._earned += _LOOKS_A_WRITE + changes
         # Each status counts once, since a run may go back and forth with every span.
         can_wait = self._earned < len(steps) and status in self._statuses
         self._statuses.add(status)
         query = "SELECT summary, due FROM runs WHERE trace = ?"
         if not (row := can_wait and self._db.execute(query, (self._trace,)).fetchone()):
-            return self.judge(steps, now)
+            return self.judge(now)
         run, due = json.loads(row[0]), now + len(steps) / STEPS_A_SECOND
         standing: Verdict = {
             "verdict": run["verdict"],
@@ -47,13 +50,24 @@ class Judge:
         }
         return standing, min(row[1] or due, due)
 
-    def judge(self, steps: Collection[Step], now: float) -> Ruling:
+    def judge(self, now: float) -> Ruling:
         self._earned = 0
-        run, at = Survey(steps), round(now * 1e9)
-        found, stall = findings_in(run, at), unended.next_stall(run, at)
+        run, at = Survey(self._tree.steps.values()), round(now * 1e9)
+        lead, status, slow = self._tree.steps[self._totals.lead], self._totals.status, None
+        agent = learning.Agent(rows.run_name(lead), rows.line(lead.span.service))
+        course = Course(run)
+        if isinstance(status, Status):
+            # Without history, which goes on changing long after this verdict is stored.
+            found = findings_in(run, at)
+            learning.learn(self._db, self._trace, agent, course, self._totals, found)
+        else:
+            learning.unlearn(self._db, self._trace)
+            warnings, slow = learning.warnings(self._db, self._trace, agent, course, status, at)
+            found = findings_in(run, at, warnings)
+        due = min(filter(None, (unended.next_stall(run, at), slow)), default=None)
         told: Verdict = {
             "verdict": rows.line(verdict(found)),
             "verdict_step": found[0].steps[0].id if found else None,
             "verdict_severity": found[0].severity if found else None,
         }
-        return told, stall and stall / 1e9
+        return told, due and due / 1e9

@@ -1,0 +1,66 @@
+"""The model of an agent: counts over its past runs, from which any run can be taken out again."""
+
+import math
+from bisect import bisect_left, insort
+from collections import Counter
+
+from thoughtspan._reading.learning.traits import Lesson
+
+_Z = 1.96  # For 95% confidence.
+
+
+def interval(failed: int, runs: int) -> tuple[float, float]:
+    """Wilson's, within which the true failure rate is likely to lie."""
+    middle, scale = failed + _Z**2 / 2, runs + _Z**2
+    reach = _Z * math.sqrt(failed * (runs - failed) / runs + _Z**2 / 4)
+    return max((middle - reach) / scale, 0), min((middle + reach) / scale, 1)
+
+
+class History:
+    """Every count is of runs, so one long run is no more evidence than a short one."""
+
+    def __init__(self) -> None:
+        # Those that completed or failed, in all and by pattern.
+        self.runs = self.failures = 0
+        self.runs_with: Counter[str] = Counter()
+        self.failures_with: Counter[str] = Counter()
+        # Those that went on from a name, and to which.
+        self.left: Counter[str] = Counter()
+        self.went: dict[str, Counter[str]] = {}
+        # Sorted.
+        self.times: dict[str, list[int]] = {}
+
+    def add(self, lesson: Lesson) -> None:
+        self._count(lesson, 1)
+        for name, time in lesson["times"].items():
+            insort(self.times.setdefault(name, []), time)
+
+    def remove(self, lesson: Lesson) -> None:
+        self._count(lesson, -1)
+        for name, time in lesson["times"].items():
+            del self.times[name][bisect_left(self.times[name], time)]
+            if not self.times[name]:
+                del self.times[name]
+
+    def _count(self, lesson: Lesson, sign: int) -> None:
+        if lesson["failed"] is not None:
+            self.runs += sign
+            _shift(self.runs_with, lesson["patterns"], sign)
+        if lesson["failed"]:
+            self.failures += sign
+            _shift(self.failures_with, lesson["patterns"], sign)
+        _shift(self.left, list(lesson["transitions"]), sign)
+        for source, names in lesson["transitions"].items():
+            _shift(self.went.setdefault(source, Counter()), names, sign)
+            if not self.went[source]:
+                del self.went[source]
+
+
+def _shift(counts: Counter[str], keys: list[str], sign: int) -> None:
+    if sign > 0:
+        counts.update(keys)
+        return
+    for key in keys:
+        counts[key] -= 1
+        if not counts[key]:
+            del counts[key]

@@ -1,0 +1,149 @@
+"""The findings that need history."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+
+from thoughtspan._model.run import Step, Unended
+from thoughtspan._model.vocabulary import Status
+from thoughtspan._reading.findings import words
+from thoughtspan._reading.findings.finding import UNKNOWN, Finding, Kind, Spent
+from thoughtspan._reading.findings.survey import Survey, grouped
+from thoughtspan._reading.learning import traits
+from thoughtspan._reading.learning.course import Course, name_of
+from thoughtspan._reading.learning.history import History, interval
+
+LEAST_RUNS = 20
+# A pattern's failure rate must be likely to be at least this.
+RISK = 0.5
+_LEAST_WITH_A_PATTERN = 5
+_RARE = 0.02
+# Where more runs than this take some rare way or other, one more is no news.
+_ERRATIC = 0.1
+_MOST_TRANSITIONS = 3
+_USUAL = 0.95
+_SLOW_FACTOR = 3
+_SLOW_MARGIN = 500_000_000
+
+
+def warnings(course: Course, history: History, status: str | None, now: int) -> list[Finding]:
+    """The time is in nanoseconds since 1970."""
+    # A run that has completed is at no risk.
+    risks = () if status == Status.COMPLETED else failure_risk(course, history)
+    return [
+        *risks,
+        *islice(unusual_paths(course, history), _MOST_TRANSITIONS),
+        *slow_steps(course.run, history, now),
+    ]
+
+
+def failure_risk(course: Course, history: History, bar: float = RISK) -> Iterator[Finding]:
+    if history.runs < LEAST_RUNS:
+        return
+    risky = []
+    for place, pattern in enumerate(traits.patterns(course).values()):
+        runs, failed = history.runs_with[pattern.text], history.failures_with[pattern.text]
+        if _LEAST_WITH_A_PATTERN <= runs < history.runs:
+            least = interval(failed, runs)[0]
+            # Or every run of an agent that mostly fails would be told so.
+            if least >= bar and least > (history.failures - failed) / (history.runs - runs):
+                risky.append((least, pattern.detail, place, failed, runs, pattern))
+    if not risky:
+        return
+    *_, failed, runs, pattern = max(risky)
+    risk, others = f"{failed / runs:.0%}", history.runs - runs
+    yield Finding(
+        Kind.FAILURE_RISK,
+        pattern.steps,
+        f"{failed:,} of {runs:,} runs like it failed",
+        f"{failed:,} of {runs:,} runs that {pattern.text} failed, a risk of about {risk}. "
+        f"Of this agent's other runs, {history.failures - failed:,} of {others:,} did.",
+        UNKNOWN,
+    )
+
+
+def unusual_paths(course: Course, history: History) -> Iterator[Finding]:
+    told: set[tuple[str, str]] = set()
+    for move in course.moves:
+        # After parallel steps, it must be unusual after each that is known well enough.
+        known = [s for s in traits.sources(course, move) if history.left[s] >= LEAST_RUNS]
+        for steps in grouped(move.steps, name_of) if known else ():
+            source, name = max(known, key=history.left.__getitem__), name_of(steps[0])
+            if (source, name) not in told and all(_is_rare(history, s, name) for s in known):
+                told.add((source, name))
+                before = move.before.steps if move.before else []
+                earlier = [step for step in before if name_of(step) == source]
+                yield _unusual(course.run, history, source, steps, earlier)
+
+
+def _is_rare(history: History, source: str, name: str) -> bool:
+    runs, went = history.left[source], history.went[source]
+    if went[name] > runs * _RARE:
+        return False
+    odd = sum(count for count in went.values() if count <= max(runs * _RARE, 1))
+    return odd <= runs * _ERRATIC
+
+
+def _unusual(
+    run: Survey, history: History, source: str, steps: list[Step], earlier: list[Step]
+) -> Finding:
+    name, went = name_of(steps[0]), history.went[source]
+    usual = max(went, key=lambda each: (went[each], each))
+    same = f"{went[name]:,}" if went[name] else "none"
+    if source == traits.START:
+        brief, did = f"unusual start: {name}", f"began with {name}"
+        past, most = "past runs", "began with"
+    else:
+        brief, did = f"unusual: {source} → {name}", f"went {source} → {name}"
+        past, most = f"runs that went on from {source}", "went to"
+    return Finding(
+        Kind.UNUSUAL_PATH,
+        steps + earlier,
+        brief,
+        f"The run {did}, as did {same} of {history.left[source]:,} {past}. "
+        f"{went[usual]:,} {most} {usual}.",
+        run.spent(steps),
+    )
+
+
+def _usual(times: list[int]) -> int:
+    return times[math.ceil(len(times) * _USUAL) - 1]
+
+
+def _margins(run: Survey, history: History, now: int) -> Iterator[tuple[Step, int, int]]:
+    """Each step that can be judged, its own time, and how much more would make it slow."""
+    for step, time in traits.own_times(run, now):
+        times = history.times.get(name_of(step), [])
+        # Nobody knows how long a lost step ran.
+        if len(times) >= LEAST_RUNS and run.status[step] is not Unended.LOST:
+            usual = _usual(times)
+            yield step, time, max(usual * _SLOW_FACTOR, usual + _SLOW_MARGIN) - time
+
+
+def slow_steps(run: Survey, history: History, now: int) -> Iterator[Finding]:
+    slow = {step: time for step, time, margin in _margins(run, history, now) if margin <= 0}
+    for group in grouped(sorted(slow, key=slow.__getitem__, reverse=True), name_of):
+        name = name_of(step := group[0])
+        times = history.times[name]
+        typical = times[len(times) // 2]
+        took = "took" if step.span.end else "has been running for"
+        again = f" It was slow{words.times(len(group))}." if len(group) > 1 else ""
+        yield Finding(
+            Kind.SLOW_STEP,
+            group,
+            f"{name} unusually slow{words.multiple(len(group))}",
+            f"{name} {took} {words.duration(slow[step])}. In {len(times):,} past runs it typically "
+            f"took {words.duration(typical)}, and in {_USUAL:.0%} of them at most "
+            f"{words.duration(_usual(times))}.{again}",
+            Spent(sum(slow[each] - typical for each in group)),
+        )
+
+
+def next_slow(run: Survey, history: History, now: int) -> int | None:
+    """When a step will next count as slow, if nothing more is heard."""
+    waits = (
+        margin
+        for step, _, margin in _margins(run, history, now)
+        if margin > 0 and not step.span.end and all(c.span.end for c in run.children(step))
+    )
+    return None if (wait := min(waits, default=None)) is None else now + wait

@@ -1,0 +1,164 @@
+"""Keeps what each ended run teaches, and gives an agent's history from it.
+
+Ingest writes only the run's own rows. The counts over many runs are made in memory, by whoever
+first needs them, and then kept in step by the lessons that have come and gone.
+"""
+
+import contextlib
+import hashlib
+import json
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from thoughtspan._model.vocabulary import Status
+from thoughtspan._reading.findings import Finding, failures, findings_in
+from thoughtspan._reading.findings.finding import Kind
+from thoughtspan._reading.learning import warning
+from thoughtspan._reading.learning.complexity import complexity
+from thoughtspan._reading.learning.course import Course
+from thoughtspan._reading.learning.history import History
+from thoughtspan._reading.learning.traits import lesson_of
+from thoughtspan._reading.totals import Totals
+from thoughtspan._viewer.store import records, rows
+
+# Only an agent's newest runs count, so that the model follows its changes.
+WINDOW = 1000
+_REMEMBERED_AGENTS = 64
+_PATH = 40
+_SAVE_PROFILE = """REPLACE INTO profiles VALUES (
+    :trace, :service, :name, :start, :failed, :duration, :cost, :turns, :depth, :branching, :tools,
+    :handoffs, :context_growth, :path_key, :cause_key, :path, :cause
+)"""
+
+
+class Agent(NamedTuple):
+    """Two services may give different agents one name."""
+
+    name: str
+    service: str
+
+
+def learn(
+    db: sqlite3.Connection,
+    trace: int,
+    agent: Agent,
+    course: Course,
+    totals: Totals,
+    found: Sequence[Finding],
+) -> None:
+    """From a run that has ended, with its findings."""
+    lesson = lesson_of(course, Status(str(totals.status)))
+    own = {"trace": trace, **agent._asdict(), "start": rows.milliseconds(totals.start)}
+    db.execute(
+        "REPLACE INTO lessons VALUES (:trace, :service, :name, :start, random(), :lesson)",
+        {**own, "lesson": rows.dumps(lesson)},
+    )
+    if lesson["failed"] is None:
+        db.execute("DELETE FROM profiles WHERE trace = ?", (trace,))
+        return
+    path = course.path()
+    causes = (failures.cause(each.steps[0]) for each in found if each.kind is Kind.ROOT_CAUSE)
+    cause = rows.line(next(causes, "")) or None
+    profile = {
+        "failed": lesson["failed"],
+        "duration": rows.milliseconds(totals.end - totals.start),
+        "cost": totals.cost,
+        "path_key": _key(rows.dumps(path)),
+        "path": rows.dumps(path[:_PATH] + ["…"] * (len(path) > _PATH)),
+        "cause_key": cause and _key(cause),
+        "cause": cause,
+    }
+    db.execute(_SAVE_PROFILE, {**own, **profile, **complexity(course)})
+
+
+def _key(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
+
+
+def unlearn(db: sqlite3.Connection, trace: int) -> None:
+    """A run that seemed to have ended may go on."""
+    if db.execute("DELETE FROM lessons WHERE trace = ?", (trace,)).rowcount:
+        db.execute("DELETE FROM profiles WHERE trace = ?", (trace,))
+
+
+@dataclass
+class _Memory:
+    history: History = field(default_factory=History)
+    # By stamp, to take them out again once the store has lost them.
+    lessons: dict[int, str] = field(default_factory=dict)
+    # The store's edition, and the run that was left out. Being random, it also tells stores apart.
+    state: tuple[int, int | None] | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+_memories: dict[Agent, _Memory] = {}  # The least recent first.
+_lock = threading.Lock()
+
+
+@contextlib.contextmanager
+def history_of(db: sqlite3.Connection, agent: Agent, without: int | None) -> Iterator[History]:
+    """As this connection sees it, less one trace. It is shared, so use it only in the block."""
+    with _lock:
+        memory = _memories[agent] = _memories.pop(agent, _Memory())
+        if len(_memories) > _REMEMBERED_AGENTS:
+            del _memories[next(iter(_memories))]
+    query = "SELECT edition, (SELECT trace FROM lessons WHERE trace = ?) FROM store"
+    state = db.execute(query, (without,)).fetchone()
+    with memory.lock:
+        if memory.state != state:
+            memory.state = None  # In case it is cut short.
+            _refresh(db, memory, agent, without)
+            memory.state = state
+        yield memory.history
+
+
+def _refresh(db: sqlite3.Connection, memory: _Memory, agent: Agent, without: int | None) -> None:
+    newest = db.execute(
+        """SELECT stamp, trace FROM lessons WHERE name = ? AND service = ? AND trace IS NOT ?
+        ORDER BY start DESC LIMIT ?""",
+        (*agent, without, WINDOW),
+    )
+    wanted = dict(newest.fetchall())
+    for stamp in memory.lessons.keys() - wanted.keys():
+        memory.history.remove(json.loads(memory.lessons.pop(stamp)))
+    for stamp in wanted.keys() - memory.lessons.keys():
+        query = "SELECT lesson FROM lessons WHERE trace = ?"
+        memory.lessons[stamp] = db.execute(query, (wanted[stamp],)).fetchone()[0]
+        memory.history.add(json.loads(memory.lessons[stamp]))
+
+
+def warnings(
+    db: sqlite3.Connection, trace: int, agent: Agent, course: Course, status: str | None, now: int
+) -> tuple[list[Finding], int | None]:
+    """What the agent's other runs say of this one, and when time alone will change that."""
+    with history_of(db, agent, trace) as history:
+        found = warning.warnings(course, history, status, now)
+        return found, warning.next_slow(course.run, history, now)
+
+
+def _stored(db: sqlite3.Connection, run_id: str) -> tuple[int, Agent, str] | None:
+    query = "SELECT trace, name, service, status FROM runs WHERE trace = ?"
+    row = db.execute(query, (records.key_of(db, run_id),)).fetchone()
+    return (row[0], Agent(row[1], row[2]), row[3]) if row else None
+
+
+def findings(db: sqlite3.Connection, run_id: str, course: Course, now: int) -> list[Finding]:
+    """All of a stored run's, the gravest first."""
+    if (stored := _stored(db, run_id)) is None:
+        return findings_in(course.run, now)
+    trace, agent, status = stored
+    return findings_in(course.run, now, warnings(db, trace, agent, course, status, now)[0])
+
+
+def unlearned(db: sqlite3.Connection, like: str | None = None) -> int:
+    """How many runs from before the store could learn still wait: all, or a run's history."""
+    if like is None:
+        return int(db.execute("SELECT count(*) FROM runs WHERE due < 0").fetchone()[0])
+    if (stored := _stored(db, like)) is None:
+        return 0
+    query = "SELECT due FROM runs WHERE name = ? AND service = ? ORDER BY start DESC LIMIT ?"
+    query = f"SELECT count(*) FROM ({query}) WHERE due < 0"
+    return int(db.execute(query, (*stored[1], WINDOW)).fetchone()[0])
