@@ -31,6 +31,8 @@ bench: .venv/dev-installed
 	$(BIN)/python -m benchmarks.analysis
 	$(BIN)/python -m benchmarks.viewer
 	$(BIN)/python -m benchmarks.page
+	$(BIN)/python -m benchmarks.search --meaning
+	$(BIN)/python -m benchmarks.warning
 
 soak: .venv/dev-installed
 	$(BIN)/python -m benchmarks.soak
@@ -57,5 +59,5 @@ constraints: .venv/dev-installed
 	@touch $@
 
 .venv/dev-installed: .venv/demo-installed
-	$(INSTALL) --group dev
+	$(INSTALL) --editable '.[demo,search]' --group dev
 	@touch $@

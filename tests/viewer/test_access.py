@@ -110,7 +110,7 @@ def test_each_route_needs_its_role(locked):
     assert len(routes) > 10
     for method, path in routes:
         sends = "/v1/" in path or path == "/api/import"
-        needed = "ingest" if sends else "operate" if method == "DELETE" else "read"
+        needed = "ingest" if sends else "operate" if method in ("DELETE", "PUT") else "read"
         for role, secret in {**locked.secrets, "unknown": "tsp_x", "none": None}.items():
             headers = bearer(secret) if secret else {}
             with locked.ask(method, path, headers=headers, stream=True) as response:

@@ -5,7 +5,20 @@ import os
 import sys
 from collections.abc import Sequence
 
-from thoughtspan._cli import demo, diff, doctor, explain, export, import_, run, serve, show, token
+from thoughtspan._cli import (
+    demo,
+    diff,
+    doctor,
+    explain,
+    export,
+    import_,
+    insights,
+    run,
+    search,
+    serve,
+    show,
+    token,
+)
 from thoughtspan._cli.errors import CommandError
 from thoughtspan._model import VERSION
 
@@ -15,6 +28,8 @@ _COMMANDS = {
     "serve": serve,
     "show": show,
     "explain": explain,
+    "search": search,
+    "insights": insights,
     "diff": diff,
     "export": export,
     "import": import_,
@@ -33,7 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.configure(
             subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
         )
-    args = parser.parse_args(argv)
+    given = list(sys.argv[1:] if argv is None else argv)
+    args = parser.parse_args(search.as_text(given) if given[:1] == ["search"] else given)
     try:
         code: int = _COMMANDS[args.subcommand].execute(args)
         sys.stdout.flush()

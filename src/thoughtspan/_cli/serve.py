@@ -17,11 +17,21 @@ def add_db(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--db", metavar="FILE", help="the store (default: in your data folder)")
 
 
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        metavar="NAME",
+        help="the embedding model for search by meaning: a name on Hugging Face, or a folder. "
+        "The store remembers it, until `serve --model none`",
+    )
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--host", default="127.0.0.1", help="any but a loopback address needs tokens")
     add("--port", type=port_number, default=VIEWER_PORT, help=f"default: {VIEWER_PORT}; 0 for any")
     add_db(parser)
+    add_model(parser)
     add("--require-tokens", action="store_true", help="on loopback too, as behind a proxy")
     backend = parser.add_mutually_exclusive_group().add_argument
     backend("--jaeger", metavar="URL", help="open runs by id from this Jaeger")
@@ -75,6 +85,7 @@ def execute(args: argparse.Namespace) -> int:
 def _context(args: argparse.Namespace, *, needs_token: bool) -> "Context":
     from thoughtspan._reading.sources import Backend
     from thoughtspan._viewer.context import Context
+    from thoughtspan._viewer.search import choice
     from thoughtspan._viewer.store import retention, tokens
     from thoughtspan._viewer.store.database import Database
 
@@ -93,6 +104,10 @@ def _context(args: argparse.Namespace, *, needs_token: bool) -> "Context":
     if (limits := (args.keep_days, args.keep_runs, args.keep_mb)) != (None, None, None):
         with database.writing() as db:
             retention.set_limits(db, *limits)
+    if args.model:
+        with database.writing() as db:
+            name = choice.named(args.model)
+            choice.choose(db, None if name == choice.NONE else name)
     context = Context(database, backend, needs_token=needs_token)
     if context.writer.is_outdated:
         say("another release wrote this store; reading its spans again, once")

@@ -20,6 +20,7 @@ from thoughtspan._viewer import (
 )
 from thoughtspan._viewer.context import Context
 from thoughtspan._viewer.replies import problem
+from thoughtspan._viewer.search import routes as search
 from thoughtspan._viewer.store.database import StoreError
 
 
@@ -42,7 +43,7 @@ def routes() -> FastAPI:
             StoreError: _unavailable,
         },
     )
-    for module in (api, analysis, downloads, imports, feed, receiver, access):
+    for module in (api, analysis, search, downloads, imports, feed, receiver, access):
         app.include_router(module.router)
 
     @app.get("/healthz", tags=["Access"])

@@ -13,6 +13,7 @@ from fastapi.requests import HTTPConnection
 
 from thoughtspan._reading.sources import Backend
 from thoughtspan._viewer import memory
+from thoughtspan._viewer.search.keeper import Keeper
 from thoughtspan._viewer.store.database import Database, StoreError
 from thoughtspan._viewer.store.writer import Writer
 
@@ -29,6 +30,7 @@ class Context:
         self.changed = asyncio.Event()  # Set once, and replaced.
         self.closing = False
         self.waiting_bytes = 0
+        self.search = Keeper(database, lambda: self.waiting_bytes > 0, self._complain)
         self._thread = ThreadPoolExecutor(1, "thoughtspan-store")
         self._quiet_until = 0.0
 
@@ -51,7 +53,8 @@ class Context:
         upkeep = [asyncio.create_task(self._repeat(job)) for job in (self._age, self._trim)]
         upkeep.append(asyncio.create_task(memory.give_back_when_quiet()))
         try:
-            yield
+            with self.search.running():
+                yield
         finally:
             for task in upkeep:
                 task.cancel()

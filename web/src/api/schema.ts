@@ -276,6 +276,86 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/search": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Search
+         * @description Steps, as `thoughtspan search --json` gives them.
+         */
+        get: operations["search"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/search/status": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Search Status
+         * @description How far the indexes are.
+         */
+        get: operations["get_search_status"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/search/meaning": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Set Meaning
+         * @description On loads the store's model, or else downloads the default one. Off deletes the vectors.
+         */
+        put: operations["set_meaning"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{id}/similar": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Similar
+         * @description Other runs that were asked and did much the same; 409 without a model.
+         */
+        get: operations["get_similar"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/runs/{id}/export": {
         parameters: {
             query?: never;
@@ -484,6 +564,11 @@ export interface components {
             cost: number | null;
             /** Priced */
             priced: number;
+        };
+        /** Body_set_meaning */
+        Body_set_meaning: {
+            /** On */
+            on: boolean;
         };
         /** Bucket */
         Bucket: {
@@ -879,6 +964,47 @@ export interface components {
             version: string;
         };
         /**
+         * Hit
+         * @description `text` is an excerpt of the step's `field`. Each of `marks` is the start and end of a match
+         *     in it, in code points. `similarity` is the cosine, in a search by meaning.
+         */
+        Hit: {
+            /** Run */
+            run: string;
+            /** Step */
+            step: string;
+            /** Text */
+            text: string;
+            /** Marks */
+            marks: number[][];
+            /**
+             * Field
+             * @enum {string}
+             */
+            field: "name" | "prompt" | "context" | "reasoning" | "input" | "output" | "error";
+            /** Name */
+            name: string;
+            type: components["schemas"]["ThoughtType"];
+            /** Start */
+            start: number;
+            /** Run Title */
+            run_title: string;
+            /** Similarity */
+            similarity: number | null;
+        };
+        /**
+         * Hits
+         * @description Best first. `waiting` steps are not yet indexed, so they were not searched.
+         */
+        Hits: {
+            /** Hits */
+            hits: components["schemas"]["Hit"][];
+            /** More */
+            more: boolean;
+            /** Waiting */
+            waiting: number;
+        };
+        /**
          * Imported
          * @description The ids of the file's runs, oldest first. There is at least one.
          */
@@ -1068,6 +1194,28 @@ export interface components {
             resumed_by: string | null;
         };
         /**
+         * SearchStatus
+         * @description Of all `steps`, how many wait for each index. Unless `meaning` is `on`, `message` says what
+         *     is missing.
+         */
+        SearchStatus: {
+            /** Steps */
+            steps: number;
+            /** Waiting For Text */
+            waiting_for_text: number;
+            /** Waiting For Meaning */
+            waiting_for_meaning: number;
+            /**
+             * Meaning
+             * @enum {string}
+             */
+            meaning: "on" | "off" | "loading" | "unavailable";
+            /** Model */
+            model: string | null;
+            /** Message */
+            message: string;
+        };
+        /**
          * Session
          * @description `role` is null until you log in. `backend` is where runs can be fetched from.
          */
@@ -1089,6 +1237,22 @@ export interface components {
          * @enum {string}
          */
         Severity: "error" | "warning" | "note";
+        /** SimilarRun */
+        SimilarRun: {
+            run: components["schemas"]["RunSummary"];
+            /** Similarity */
+            similarity: number;
+        };
+        /**
+         * SimilarRuns
+         * @description The most alike first. `waiting` steps are not yet indexed.
+         */
+        SimilarRuns: {
+            /** Runs */
+            runs: components["schemas"]["SimilarRun"][];
+            /** Waiting */
+            waiting: number;
+        };
         /** Source */
         Source: {
             /** File */
@@ -1781,6 +1945,136 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Insights"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    search: {
+        parameters: {
+            query: {
+                /** @description Any text. */
+                q: string;
+                /** @description By meaning; 409 without a model. */
+                meaning?: boolean;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Hits"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_search_status: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SearchStatus"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    set_meaning: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Body_set_meaning"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SearchStatus"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_similar: {
+        parameters: {
+            query?: {
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SimilarRuns"];
                 };
             };
             /** @description Refused */

@@ -3,6 +3,7 @@ import { memo } from "react";
 import type { Run, Step } from "../api/types";
 import { ContentOff } from "../details/ContentOff";
 import { Section, StepLink } from "../details/parts";
+import { Complexity } from "../insights/Complexity";
 import { count, duration } from "../model/format";
 import type { Branch, Tree } from "../model/tree";
 import { lines, shortError, title } from "../model/wording";
@@ -63,6 +64,7 @@ export const Overview = memo(function Overview({ run, tree }: { run: Run; tree: 
           </ol>
         </Section>
       )}
+      <Complexity run={run} />
       {!run.has_content && <ContentOff />}
     </aside>
   );

@@ -10,6 +10,7 @@ import { MapView } from "../map/MapView";
 import { runHref } from "../model/route";
 import { buildTree, withPlaceholders } from "../model/tree";
 import { OutlineView } from "../outline/OutlineView";
+import { SimilarView } from "../search/SimilarView";
 import { Frame } from "../shell/Frame";
 import { Now } from "../shell/marks";
 import { useNow } from "../shell/useNow";
@@ -29,10 +30,10 @@ const VIEWS = {
   outline: "Outline",
   timeline: "Timeline",
   agents: "Agents",
-  ...(!recorded && { export: "Export" }),
+  ...(!recorded && { similar: "Similar", export: "Export" }),
 };
 // These are of the whole run, so they end a replay.
-const isWhole = (view: string) => view === "agents" || view === "export";
+const isWhole = (view: string) => ["agents", "similar", "export"].includes(view);
 
 export function RunPage({ id }: { id: string }) {
   const { run, steps, whole, deleted, offline } = useRun(id);
@@ -108,6 +109,8 @@ function Loaded({ run, rows }: { run: Run; rows: ReadonlyMap<string, StepRow> })
               />
             ) : view === "agents" ? (
               <AgentsView run={run} />
+            ) : view === "similar" ? (
+              <SimilarView run={run} />
             ) : view === "export" ? (
               <ExportView run={run.id} status={run.status} />
             ) : (

@@ -4,9 +4,11 @@ import { doubts, messageOf } from "../api/request";
 import type { Api } from "../api/types";
 import { useResource } from "../api/useResource";
 import { ComparePage } from "../compare/ComparePage";
+import { InsightsPage } from "../insights/InsightsPage";
 import type { Route } from "../model/route";
 import { RunPage } from "../run/RunPage";
 import { RunsPage } from "../runs/RunsPage";
+import { SearchPage } from "../search/SearchPage";
 import { Importer } from "../transfer/Importer";
 import { Problem } from "./controls";
 import { Frame } from "./Frame";
@@ -36,6 +38,8 @@ export function App() {
 function View({ path, params: { a = "", b = "" } }: Route) {
   if (path === "/" || path === "/runs") return <RunsPage />;
   if (path === "/compare" && !recorded) return <ComparePage key={a + b} a={a} b={b} />;
+  if (path === "/search" && !recorded) return <SearchPage />;
+  if (path === "/insights" && !recorded) return <InsightsPage />;
   const id = /^\/runs\/([0-9a-f]{16,32})$/i.exec(path)?.[1];
   // Jaeger leaves out an id's leading zeros.
   if (id) return <RunPage id={id.toLowerCase().padStart(32, "0")} />;

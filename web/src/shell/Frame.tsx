@@ -1,6 +1,6 @@
-import { LogOut, Monitor, Moon, Sun, WifiOff } from "lucide-react";
+import { ChartColumn, LogOut, Monitor, Moon, Search, Sun, WifiOff } from "lucide-react";
 import { useContext, useEffect, useLayoutEffect, type ReactNode } from "react";
-import { exportedAt } from "../api/recorded";
+import { exportedAt, recorded } from "../api/recorded";
 import { doubtSession, request } from "../api/request";
 import { ImportButton } from "../transfer/Importer";
 import { IconButton } from "./controls";
@@ -45,6 +45,16 @@ export function Frame({ title, place, offline, children }: Props) {
           <span className="tag">
             Exported {new Date(exportedAt).toLocaleDateString(undefined, { dateStyle: "medium" })}
           </span>
+        )}
+        {!recorded && (
+          <>
+            <a className="button quiet" href="#/search">
+              <Search /> <span>Search</span>
+            </a>
+            <a className="button quiet" href="#/insights">
+              <ChartColumn /> <span>Insights</span>
+            </a>
+          </>
         )}
         <ImportButton>Import</ImportButton>
         <Theme />

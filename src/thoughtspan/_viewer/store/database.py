@@ -58,26 +58,26 @@ class Database:
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One moment's state, which holds up no writer."""
-        with _explained("read"), contextlib.closing(self.connect()) as db:
+        with explained("read"), contextlib.closing(self.connect()) as db:
             db.execute("BEGIN")
             yield db
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        with _explained("write to"), contextlib.closing(self.connect()) as db, transaction(db):
+        with explained("write to"), contextlib.closing(self.connect()) as db, transaction(db):
             yield db
 
 
 @contextlib.contextmanager
 def transaction(db: sqlite3.Connection) -> Iterator[None]:
-    with _explained("write to"), db:
+    with explained("write to"), db:
         db.execute("BEGIN IMMEDIATE")
         _version(db)  # A newer release may have migrated it since we opened it.
         yield
 
 
 @contextlib.contextmanager
-def _explained(action: str) -> Iterator[None]:
+def explained(action: str) -> Iterator[None]:
     try:
         yield
     except sqlite3.DatabaseError as error:

@@ -65,5 +65,67 @@ _FIRST = (
     "CREATE TABLE sessions (hash TEXT PRIMARY KEY, token TEXT NOT NULL, expires REAL NOT NULL)",
 )
 
+_SEARCH = (
+    # Steps up to the sequence `read` have an entry. Entries up to the key `worded` are in
+    # `search_words`, and those up to `embedded` have vectors by the model with `fingerprint`.
+    # `stale` says that deleted words are still in the file, and `purging` that they are going.
+    """CREATE TABLE search (
+        read INTEGER NOT NULL, worded INTEGER NOT NULL, embedded INTEGER NOT NULL,
+        deletions INTEGER NOT NULL, stale INTEGER NOT NULL, purging INTEGER NOT NULL,
+        purges INTEGER NOT NULL, model TEXT, fingerprint TEXT
+    )""",
+    "INSERT INTO search VALUES (0, 0, 0, 0, 0, 0, 0, NULL, NULL)",
+    """CREATE TABLE search_entries (
+        key INTEGER PRIMARY KEY AUTOINCREMENT, trace INTEGER NOT NULL, step TEXT NOT NULL,
+        texts BLOB NOT NULL
+    )""",
+    "CREATE UNIQUE INDEX search_entries_by_trace ON search_entries (trace, step)",
+    # The first step of its run to have each text.
+    """CREATE TABLE search_seen (
+        trace INTEGER, digest BLOB, step TEXT NOT NULL, PRIMARY KEY (trace, digest)
+    ) WITHOUT ROWID""",
+    """CREATE VIRTUAL TABLE search_words USING fts5(
+        terms, content='', columnsize=0, tokenize='porter unicode61 remove_diacritics 2'
+    )""",
+    # Or a purge could stop while two or three new segments lie in its way.
+    "INSERT INTO search_words (search_words, rank) VALUES ('usermerge', 2)",
+    # One for each passage, which begins at `start` in the entry's text number `text`.
+    """CREATE TABLE search_vectors (
+        trace INTEGER, entry INTEGER, text INTEGER, start INTEGER,
+        field TEXT NOT NULL, vector BLOB NOT NULL, PRIMARY KEY (trace, entry, text, start)
+    ) WITHOUT ROWID""",
+)
+
+_LEARNING = (
+    # What ended runs teach; see learning.py. `path` and `lesson` are JSON. `stamp` and `edition`
+    # are random, and new with each change, so that what a process remembers can be checked.
+    """CREATE TABLE profiles (
+        trace INTEGER PRIMARY KEY, service TEXT NOT NULL, name TEXT NOT NULL, start REAL NOT NULL,
+        failed INTEGER NOT NULL, duration REAL NOT NULL, cost REAL,
+        turns INTEGER NOT NULL, depth INTEGER NOT NULL, branching INTEGER NOT NULL,
+        tools INTEGER NOT NULL, handoffs INTEGER NOT NULL, context_growth INTEGER,
+        path_key TEXT NOT NULL, cause_key TEXT, path TEXT NOT NULL, cause TEXT
+    )""",
+    "CREATE INDEX profiles_by_agent ON profiles (name, service, start, failed)",
+    """CREATE TABLE lessons (
+        trace INTEGER PRIMARY KEY, service TEXT NOT NULL, name TEXT NOT NULL, start REAL NOT NULL,
+        stamp INTEGER NOT NULL, lesson TEXT NOT NULL
+    )""",
+    "CREATE INDEX lessons_by_agent ON lessons (name, service, start, stamp)",
+    "ALTER TABLE store ADD COLUMN edition INTEGER NOT NULL DEFAULT 0",
+    """CREATE TRIGGER lesson_added AFTER INSERT ON lessons
+        BEGIN UPDATE store SET edition = random(); END""",
+    """CREATE TRIGGER lesson_deleted AFTER DELETE ON lessons
+        BEGIN UPDATE store SET edition = random(); END""",
+    """CREATE TRIGGER unlearn AFTER DELETE ON traces BEGIN
+        DELETE FROM profiles WHERE trace = old.key; DELETE FROM lessons WHERE trace = old.key;
+    END""",
+    # Judging a run also learns from it. These are long overdue, the newest most of all.
+    """UPDATE runs SET due = -1 - abs(start)
+        WHERE status IN ('completed', 'failed', 'cancelled', 'waiting')""",
+)
+
+_SECOND = (*_SEARCH, *_LEARNING)
+
 # A store's version is the number of these that it has been through.
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST,)
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST, _SECOND)

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
+from thoughtspan._viewer.search import index
 from thoughtspan._viewer.store import records, retention, rows, verdicts
 from thoughtspan._viewer.store.database import Database, transaction
 from thoughtspan._viewer.store.records import LEASE_SECONDS, Record
@@ -75,6 +76,8 @@ class Writer:
         with self._changing():
             found = self._delete(trace_id)
             self._forget_old_deletions()
+            if found:
+                index.purge(self._db)
         if found:
             retention.shrink(self._db)
         return found
@@ -166,6 +169,7 @@ class Writer:
             return False
         self._held.pop(trace_id, None)
         run = self._db.execute("SELECT resumes FROM runs WHERE trace = ?", (key,)).fetchone()
+        index.forget(self._db, key)
         for table in ("spans", "origins", "steps", "runs"):
             self._db.execute(f"DELETE FROM {table} WHERE trace = ?", (key,))
         self._db.execute("DELETE FROM traces WHERE key = ?", (key,))

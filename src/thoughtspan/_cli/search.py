@@ -1,0 +1,197 @@
+"""Find stored steps by their words or their meaning."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import io
+import json
+import sys
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from thoughtspan._cli.errors import CommandError, require_extra
+from thoughtspan._cli.serve import add_db, add_model
+from thoughtspan._cli.viewing import say
+
+if TYPE_CHECKING:
+    from thoughtspan._viewer.search.index import Indexer
+    from thoughtspan._viewer.search.model import Model
+    from thoughtspan._viewer.search.shapes import Hits
+    from thoughtspan._viewer.store.database import Database
+
+_OPTIONS = "-h", "--help", "--meaning", "--similar", "--model", "--limit", "--json", "--db"
+_MAX_HITS = 500
+_YIELD_SECONDS = 0.1
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("query", metavar="QUERY", nargs="+", help='any text; "in quotes" is a phrase')
+    add("--meaning", action="store_true", help="by meaning, with the `search` extra")
+    add("--similar", action="store_true", help="QUERY is a run's id: list the runs most like it")
+    add_model(parser)
+    add("--limit", metavar="N", type=_limit, default=20, help="default: 20")
+    add("--json", action="store_true", help="for programs")
+    add_db(parser)
+
+
+def as_text(arguments: Sequence[str]) -> list[str]:
+    """A query such as `--force` is no option of ours. After a space, argparse sees that too."""
+    return [
+        f" {each}"
+        if each.startswith("-") and each != "--" and each.partition("=")[0] not in _OPTIONS
+        else each
+        for each in arguments
+    ]
+
+
+def _limit(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= _MAX_HITS:
+        raise argparse.ArgumentTypeError(f"use a number from 1 to {_MAX_HITS}")
+    return int(text)
+
+
+def execute(args: argparse.Namespace) -> int:
+    require_extra("viewer", "platformdirs", "rich")
+    from thoughtspan._viewer.search import choice, hits, index
+    from thoughtspan._viewer.store.database import Database, StoreError
+
+    query = " ".join(each.strip() for each in args.query)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        database = Database(args.db, create=False)
+        with contextlib.closing(index.Indexer(database)) as indexer:
+            if args.similar:
+                _similar(database, indexer, query, args)
+            elif args.meaning or args.model:
+                model = _embedded(database, indexer, args.model)
+                from thoughtspan._viewer.search import meaning
+
+                with database.reading() as db:
+                    found = meaning.find(db, model, query, args.limit)
+                _print(found, query, as_json=args.json)
+            else:
+                _catch_up(indexer, indexer.advance, meaning=False)
+                with database.reading() as db:
+                    found = hits.find(db, query, args.limit)
+                _print(found, query, as_json=args.json)
+    except StoreError as error:
+        raise CommandError(str(error)) from None
+    except choice.ModelError as error:
+        raise CommandError(f"{error}\nthoughtspan: text search works without a model") from None
+    return 0
+
+
+def _embedded(database: Database, indexer: Indexer, typed: str | None) -> Model:
+    """The model, once every step has its vectors. The store keeps only a model that has loaded."""
+    from thoughtspan._viewer.search import choice
+
+    with indexer.reading() as state:
+        name = choice.named(typed) if typed else state.model or choice.DEFAULT
+    if name == choice.NONE:
+        raise CommandError("`thoughtspan serve --model none` turns search by meaning off")
+    if name != state.model and not choice.missing_extra():
+        say(f"loading the model {name}")
+    model = choice.load(name)
+    from thoughtspan._viewer.search import meaning
+
+    if name != state.model:
+        with database.writing() as db:
+            choice.choose(db, name)
+    _catch_up(indexer, indexer.advance, meaning=False)
+    _catch_up(indexer, lambda: meaning.advance(indexer, model), meaning=True)
+    return model
+
+
+def _catch_up(indexer: Indexer, advance: Callable[[], bool], *, meaning: bool) -> None:
+    """With all that is stored now. It does not chase what a viewer goes on receiving."""
+    from thoughtspan._viewer.search import index
+
+    def position() -> tuple[int, int, int]:
+        with indexer.reading() as state:
+            query = "SELECT sequence, (SELECT coalesce(max(key), 0) FROM search_entries) FROM store"
+            head, newest = indexer.db.execute(query).fetchone()
+        if meaning:
+            return head, state.embedded, newest
+        return head, state.read if state.worded >= newest else 0, head
+
+    seen, _, goal = position()
+    with indexer.reading():
+        total = index.waiting(indexer.db, meaning=meaning)
+    is_terminal = sys.stderr.isatty()
+    tell_at, told = time.monotonic() + 1, False
+    while advance():
+        head, reached, _ = position()
+        if reached >= goal:
+            break
+        if head != seen:  # Spans are arriving, and they go first.
+            seen = head
+            time.sleep(_YIELD_SECONDS)
+        if time.monotonic() > tell_at:
+            with indexer.reading():
+                done = max(total - index.waiting(indexer.db, meaning=meaning), 0)
+            what, end = "meaning" if meaning else "text", "\r" if is_terminal else "\n"
+            line = f"thoughtspan: indexing {what}: {done:,} of {total:,} steps"
+            print(line, end=end, file=sys.stderr, flush=True)
+            tell_at, told = time.monotonic() + (1 if is_terminal else 10), True
+    if told:
+        say(f"indexed {total:,} steps".ljust(60 * is_terminal))
+
+
+def _when(milliseconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(milliseconds / 1000))
+
+
+def _print(found: Hits, query: str, *, as_json: bool) -> None:
+    from rich.text import Text
+
+    from thoughtspan._cli.tree import _Console
+    from thoughtspan._reading.exports.words import line, printable
+
+    if as_json:
+        print(json.dumps(found, indent=2))
+        return
+    console = _Console(soft_wrap=True)
+    for number, hit in enumerate(found["hits"]):
+        near = "" if hit["similarity"] is None else f" · similarity {hit['similarity']:.2f}"
+        about = f" · {_when(hit['start'])}{near} · {line(hit['run_title'], 60)}"
+        text, at = Text.assemble((f"  {hit['field']}: ", "dim")), 0
+        for start, end in hit["marks"]:
+            text.append(printable(hit["text"][at:start]))
+            text.append(printable(hit["text"][start:end]), "bold reverse")
+            at = end
+        text.append(printable(hit["text"][at:]))
+        console.print(Text.assemble("\n" * bool(number), (line(hit["name"], 60), "bold"), about))
+        console.print(text)
+        console.print(Text(f"  run {hit['run']} step {hit['step']}", "dim"))
+    if not found["hits"]:
+        print(f"No step matches: {line(query, 200)}")
+    elif found["more"]:
+        print("\nThere are more. Add a word, or raise --limit.")
+
+
+def _similar(database: Database, indexer: Indexer, run_id: str, args: argparse.Namespace) -> None:
+    from thoughtspan._reading.exports.words import line
+    from thoughtspan._viewer.store import records
+
+    run_id = line(run_id, 64).lower().zfill(32)
+    with database.reading() as db:
+        if (trace := records.key_of(db, run_id)) is None:
+            raise CommandError(f"the store {database.path} has no run {run_id}")
+    _embedded(database, indexer, args.model)
+    from thoughtspan._viewer.search import meaning
+
+    with database.reading() as db:
+        found = meaning.similar(db, trace, args.limit)
+    if args.json:
+        print(json.dumps(found, indent=2))
+    elif not found["runs"]:
+        print("No other run is like it.")
+    else:
+        for each in found["runs"]:
+            run = each["run"]
+            facts = f"{each['similarity']:.2f}", run["id"], _when(run["start"]), run["status"]
+            print(*facts, line(run["prompt"] or run["name"], 80), sep="  ")

@@ -1,0 +1,1 @@
+"""Finds stored steps by their words or their meaning, and runs that are alike."""

@@ -1,0 +1,179 @@
+"""Finds steps by their words, and cuts out the passage that shows why."""
+
+import json
+import re
+import sqlite3
+from collections import Counter
+from typing import NamedTuple
+
+from thoughtspan._viewer.search import index, texts, words
+from thoughtspan._viewer.search.shapes import Field, Hit, Hits
+from thoughtspan._viewer.search.texts import Text
+from thoughtspan._viewer.search.words import Query
+
+# Ranking by FTS5 reads every occurrence of each word, which takes seconds for a common one. So only
+# the newest matches are ranked.
+RANKED = 1000
+_RANKED_CHARACTERS = 600_000
+_PHRASE_REACH = 50_000
+_EXCERPT = 240
+_LEAD = 60
+
+
+class _Entry(NamedTuple):
+    key: int
+    texts: list[Text]
+
+
+class _Mark(NamedTuple):
+    start: int
+    end: int
+    term: str
+
+
+def find(db: sqlite3.Connection, typed: str, limit: int) -> Hits:
+    query = words.parse(typed)
+    most = max(RANKED, limit + 1)
+    keys = _newest(db, query.every, most) if query.every else []
+    if len(keys) == most and query.in_order:
+        # The very words in their order may lie further back.
+        exact = _newest(db, f"{query.in_order} {query.every}", limit, keys[0] - _PHRASE_REACH)
+        keys = list(dict.fromkeys(exact + keys))
+    best = _ranked(_entries(db, keys, limit), query)[:limit]
+    terms_of = _matching_words(best, query)
+    hits = [hit(db, each.key, *_passage(each.texts, terms_of, query.dense)) for each in best]
+    return {"hits": hits, "more": len(keys) > limit, "waiting": index.waiting(db)}
+
+
+def _newest(db: sqlite3.Connection, expression: str, most: int, after: int = 0) -> list[int]:
+    query = "SELECT rowid FROM search_words(?) WHERE rowid > ? ORDER BY rowid DESC LIMIT ?"
+    return [key for (key,) in db.execute(query, (expression, after, most))]
+
+
+def texts_of(db: sqlite3.Connection, key: int) -> list[Text]:
+    """None if it is gone: a Python with newer Unicode tables may have left a term behind."""
+    found = db.execute("SELECT texts FROM search_entries WHERE key = ?", (key,)).fetchone()
+    return texts.unpack(found[0]) if found else []
+
+
+def _entries(db: sqlite3.Connection, keys: list[int], least: int) -> list[_Entry]:
+    entries: list[_Entry] = []
+    room = _RANKED_CHARACTERS
+    for key in keys:
+        if room < 0 and len(entries) >= least:
+            break
+        if found := texts_of(db, key):
+            entries.append(_Entry(key, found))
+            room -= sum(len(each.text) for each in found)
+    return entries
+
+
+def _ranked(entries: list[_Entry], query: Query) -> list[_Entry]:
+    """Those with the words in the order typed come first. Then by BM25, then the newest.
+
+    Each has every word, so all words weigh the same. Their roots are counted in the plain text."""
+    roots = [re.escape(root) for root in words.roots(query.pieces)]
+    counters = [re.compile(f"{root}(?<![a-z]{root})").findall for root in dict.fromkeys(roots)]
+    in_order = re.compile(r"[a-z]{0,8}+[\W_]{0,4}+".join(roots)).search
+    plain = {each.key: texts.joined(each.texts).casefold() for each in entries}
+    usual = sum(map(len, plain.values())) / max(len(plain), 1)
+
+    def merit(entry: _Entry) -> tuple[bool, float, int]:
+        text = plain[entry.key]
+        damping = 0.3 + 0.9 * len(text) / usual
+        counts = (len(counter(text)) or 1 for counter in counters)
+        return bool(in_order(text)), sum(n / (n + damping) for n in counts), entry.key
+
+    return sorted(entries, key=merit, reverse=True)
+
+
+def _matching_words(entries: list[_Entry], query: Query) -> dict[str, str]:
+    """The words of these entries that FTS5 takes for a typed one, as `Hotels` for `hotel`."""
+    if not query.words:
+        return {}
+    spaced = {word for entry in entries for each in entry.texts for word in each.text.split()}
+    found = list(set(words.WORD.findall(" ".join(spaced))))
+    with words.scratch(found) as few:
+        return {
+            found[row]: term
+            for term in query.words
+            for (row,) in few.execute("SELECT rowid FROM few(?)", (term,))
+        }
+
+
+def _marks(text: str, terms_of: dict[str, str], dense: list[str]) -> list[_Mark]:
+    marks = [
+        _Mark(*found.span(), terms_of[found[0]])
+        for found in words.WORD.finditer(text if terms_of else "")
+        if found[0] in terms_of
+    ]
+    marks += (_Mark(*found.span(), run) for run in dense for found in re.finditer(run, text))
+    return sorted(marks)
+
+
+def _densest(marks: list[_Mark]) -> tuple[int, int]:
+    """The most different terms that fit in an excerpt, and where the first of them starts."""
+    best, inside, first = (0, 0), Counter[str](), 0
+    for mark in marks:
+        inside[mark.term] += 1
+        while mark.start - marks[first].start > _EXCERPT - 2 * _LEAD:
+            inside -= Counter([marks[first].term])
+            first += 1
+        if len(inside) > best[0]:
+            best = len(inside), marks[first].start
+    return best
+
+
+def _passage(
+    found: list[Text], terms_of: dict[str, str], dense: list[str]
+) -> tuple[Field, str, list[list[int]]]:
+    choices = []
+    for each in found:
+        marks = _marks(each.text, terms_of, dense)
+        terms, start = _densest(marks)
+        # A hit shows the step's name anyway.
+        choices.append(((terms > 0, each.field != "name", terms), each, start, marks))
+    _, (field, text), start, marks = max(choices, key=lambda choice: choice[0])
+    shown, begin, end = excerpt(text, max(min(start - _LEAD, len(text) - _EXCERPT), 0))
+    shift = bool(begin) - begin
+    spans: list[list[int]] = []
+    for mark in marks:
+        if begin <= mark.start < end:
+            span = [mark.start + shift, min(mark.end, end) + shift]
+            if spans and span[0] <= spans[-1][1]:
+                spans[-1][1] = max(spans[-1][1], span[1])
+            else:
+                spans.append(span)
+    return field, shown, spans
+
+
+def excerpt(text: str, begin: int, length: int = _EXCERPT) -> tuple[str, int, int]:
+    """Cut between words where there are any, with where it begins and ends in the text."""
+    end = begin + length
+    if begin and (space := text.find(" ", begin - 1, begin + _LEAD // 3)) >= 0:
+        begin = space + 1
+    if end < len(text) and (space := text.rfind(" ", end - _LEAD // 3, end + 1)) >= 0:
+        end = space
+    return "…" * bool(begin) + text[begin:end] + "…" * (end < len(text)), begin, end
+
+
+def hit(db: sqlite3.Connection, key: int, field: Field, text: str, marks: list[list[int]]) -> Hit:
+    found = db.execute(
+        """SELECT facts, summary FROM search_entries AS entry
+        JOIN steps ON steps.trace = entry.trace AND steps.id = entry.step
+        JOIN runs ON runs.trace = entry.trace WHERE entry.key = ?""",
+        (key,),
+    )
+    step, run = map(json.loads, found.fetchone())
+    return {
+        "run": run["id"],
+        "step": step["id"],
+        "text": text,
+        "marks": marks,
+        "field": field,
+        "name": step["name"],
+        "type": step["type"],
+        "start": step["start"],
+        "run_title": run["prompt"] or run["name"],
+        "similarity": None,
+    }

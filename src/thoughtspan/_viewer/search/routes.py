@@ -1,0 +1,88 @@
+"""The routes that search."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Annotated
+
+from fastapi import APIRouter, Body, HTTPException, Query, Response
+
+from thoughtspan._viewer.access import needs
+from thoughtspan._viewer.api import RunId
+from thoughtspan._viewer.context import Context, Shared
+from thoughtspan._viewer.replies import answer
+from thoughtspan._viewer.search import choice, hits, index, shapes
+from thoughtspan._viewer.store import records
+from thoughtspan._viewer.store.database import StoreError
+
+_Limit = Annotated[int, Query(ge=1, le=500)]
+_JUST_ARRIVED = 200
+
+router = APIRouter(prefix="/api", tags=["Search"], dependencies=[needs("read")])
+
+
+@contextlib.contextmanager
+def _searching(context: Context) -> Iterator[None]:
+    try:
+        with context.search.searching():
+            yield
+    except choice.ModelError as error:
+        raise HTTPException(409, f"Only text can be searched: {error}.") from None
+
+
+def _index_what_just_arrived(context: Context) -> None:
+    with contextlib.closing(index.Indexer(context.database)) as indexer:
+        with indexer.reading() as state:
+            query = "SELECT count(*) FROM (SELECT 1 FROM steps WHERE sequence > ? LIMIT ?)"
+            unread = indexer.db.execute(query, (state.read, _JUST_ARRIVED)).fetchone()[0]
+        for _ in range(4 * (unread < _JUST_ARRIVED)):
+            if context.waiting_bytes or not indexer.advance():
+                break
+
+
+@router.get("/search", response_model=shapes.Hits)
+def search(
+    context: Shared,
+    q: Annotated[str, Query(description="Any text.")],
+    meaning: Annotated[bool, Query(description="By meaning; 409 without a model.")] = False,
+    limit: _Limit = 20,
+) -> Response:
+    """Steps, as `thoughtspan search --json` gives them."""
+    with _searching(context):
+        if meaning:
+            model = context.search.model()
+            from thoughtspan._viewer.search.meaning import find
+
+            with context.database.reading() as db:
+                return answer(find(db, model, q, limit))
+        # On a full disk, what is indexed can still be searched.
+        with contextlib.suppress(StoreError):
+            _index_what_just_arrived(context)
+        with context.database.reading() as db:
+            return answer(hits.find(db, q, limit))
+
+
+@router.get("/search/status")
+def get_search_status(context: Shared) -> shapes.SearchStatus:
+    """How far the indexes are."""
+    return context.search.status()
+
+
+@router.put("/search/meaning", dependencies=[needs("operate")])
+def set_meaning(context: Shared, on: Annotated[bool, Body(embed=True)]) -> shapes.SearchStatus:
+    """On loads the store's model, or else downloads the default one. Off deletes the vectors."""
+    with context.database.writing() as db:
+        choice.choose(db, (index.state(db).model or choice.DEFAULT) if on else None)
+    context.search.retry()
+    return context.search.status()
+
+
+@router.get("/runs/{id}/similar", response_model=shapes.SimilarRuns)
+def get_similar(id: RunId, context: Shared, limit: _Limit = 10) -> Response:
+    """Other runs that were asked and did much the same; 409 without a model."""
+    with _searching(context), context.database.reading() as db:
+        if (trace := records.key_of(db, id)) is None:
+            raise HTTPException(404, f"The store has no run {id}.")
+        context.search.model()
+        from thoughtspan._viewer.search.meaning import similar
+
+        return answer(similar(db, trace, limit))
