@@ -173,7 +173,8 @@ def meaning(folder):
             pass
         seconds = time.process_time() - began
         steps, passages, run_id = indexer.db.execute(
-            "SELECT (SELECT count(*) FROM steps), count(*), (SELECT id FROM runs) FROM search_vectors"
+            """SELECT (SELECT count(*) FROM steps), count(*), (SELECT id FROM runs)
+            FROM search_vectors"""
         ).fetchone()
     report(f"embedding, {passages / steps:.1f} passages a step", f"{steps / seconds:,.0f} steps/s")
     with database.writing() as db:

@@ -1,6 +1,7 @@
 """The texts of a step that are searched."""
 
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ _VALUES: dict[str, Field] = {
     names.MEMORY_RECORDS: "output",
     names.OUTPUT: "output",
 }
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\nrt])+')
 _SAID = "name", "content", "arguments", "response", "result"
 
 
@@ -80,8 +82,11 @@ def _flat(value: Any) -> str:
     while pending:
         item = pending.pop()
         if isinstance(item, str) and item.startswith(("{", "[", '"')):
-            item = content.load(item)
-        if isinstance(item, dict):
+            if (loaded := content.load(item)) is item:  # It may be JSON that was cut.
+                pieces.append(_ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), item))
+            else:
+                pending.append(loaded)
+        elif isinstance(item, dict):
             for key, each in reversed(item.items()):
                 pending += each, f"{key}:"
         elif isinstance(item, list):
