@@ -13,7 +13,7 @@ from thoughtspan._reading.learning.course import Course
 from thoughtspan._reading.tree import Tree
 from thoughtspan._viewer.store import learning
 
-BARS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
+BARS = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 ANY = "any of the three"
 _KNOWN_AT_THE_START = names.TYPE, names.OPERATION, names.INDEX, names.NAME, names.AGENT_NAME
 
@@ -51,7 +51,7 @@ def watch(db, task, spans):
                 alarms.setdefault(finding.kind.value, len(so_far))
                 alarms.setdefault(ANY, len(so_far))
             for bar in BARS:
-                if bar not in alarms and any(warning.failure_risk(course, history, bar)):
+                if bar not in alarms and any(warning.failure_risk(course, history, now, bar)):
                     alarms[bar] = len(so_far)
     return Watched(task.agent, task.kind, spans[0].error, len(spans), alarms)
 

@@ -1,4 +1,4 @@
-"""What the agents are set to do. No planted pattern always fails, and any task may fail unsigned."""
+"""The agents' tasks. No planted pattern always fails, and some failures have no sign."""
 
 from dataclasses import dataclass
 

@@ -4,7 +4,7 @@ import threading
 import time
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import FiniteFloat
 
 from thoughtspan._reading import diff, findings
@@ -95,7 +95,4 @@ def get_insights(
 ) -> insights.Insights:
     """Failure rate, time and cost against complexity, and the commonest paths and root causes."""
     with context.database.reading() as db:
-        found = insights.of_agent(db, learning.Agent(name, service), since)
-    if not found["runs"]:
-        raise HTTPException(404, f"No run of {name!r} in {service!r} has completed or failed.")
-    return found
+        return insights.of_agent(db, learning.Agent(name, service), since)

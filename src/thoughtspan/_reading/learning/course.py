@@ -75,13 +75,16 @@ class Course:
                 last = group
                 continue
             self.width = max(self.width, len(group))
+            before = last
             if steps := [step for step in group if self._is_move(step)]:
-                self.moves.append(last := self._move(steps, last))
+                self.moves.append(last := self._move(steps, before))
             if len(group) == 1:
                 pending += list(self._groups(group[0]))[::-1]
                 continue
             for branch in sorted(filter(self.run.children, group), key=name_of, reverse=True):
-                pending += [last, *list(self._groups(branch))[::-1]]
+                # What is inside a branch follows that branch alone.
+                alone = self._move([branch], before) if self._is_move(branch) else before
+                pending += [last, *list(self._groups(branch))[::-1], alone]
 
     def _groups(self, parent: Step | None) -> Iterator[list[Step]]:
         """Children that overlap, or that one reply asked for, have no order among them."""

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left, insort
 from collections import Counter
+from typing import NamedTuple
 
 from thoughtspan._reading.learning.traits import Lesson
 
@@ -16,6 +17,11 @@ def interval(failed: int, runs: int) -> tuple[float, float]:
     return max((middle - reach) / scale, 0), min((middle + reach) / scale, 1)
 
 
+class Tally(NamedTuple):
+    failed: int
+    runs: int
+
+
 class History:
     """Every count is of runs, so one long run is no more evidence than a short one."""
 
@@ -27,20 +33,36 @@ class History:
         # Those that went on from a name, and to which.
         self.left: Counter[str] = Counter()
         self.went: dict[str, Counter[str]] = {}
-        # Sorted.
+        # Sorted: those of all runs, and those of runs that failed, or completed.
         self.times: dict[str, list[int]] = {}
+        self.times_if_failed: dict[bool, dict[str, list[int]]] = {True: {}, False: {}}
 
     def add(self, lesson: Lesson) -> None:
         self._count(lesson, 1)
-        for name, time in lesson["times"].items():
-            insort(self.times.setdefault(name, []), time)
+        for times in self._times_for(lesson):
+            for name, time in lesson["times"].items():
+                insort(times.setdefault(name, []), time)
 
     def remove(self, lesson: Lesson) -> None:
         self._count(lesson, -1)
-        for name, time in lesson["times"].items():
-            del self.times[name][bisect_left(self.times[name], time)]
-            if not self.times[name]:
-                del self.times[name]
+        for times in self._times_for(lesson):
+            for name, time in lesson["times"].items():
+                del times[name][bisect_left(times[name], time)]
+                if not times[name]:
+                    del times[name]
+
+    def with_pattern(self, text: str) -> Tally:
+        return Tally(self.failures_with[text], self.runs_with[text])
+
+    def as_slow(self, name: str, time: int) -> Tally:
+        """The runs in which a step of this name took at least so long."""
+        lists = (self.times_if_failed[failed].get(name, []) for failed in (True, False))
+        failed, completed = (len(times) - bisect_left(times, time) for times in lists)
+        return Tally(failed, failed + completed)
+
+    def _times_for(self, lesson: Lesson) -> list[dict[str, list[int]]]:
+        failed = lesson["failed"]
+        return [self.times] if failed is None else [self.times, self.times_if_failed[failed]]
 
     def _count(self, lesson: Lesson, sign: int) -> None:
         if lesson["failed"] is not None:

@@ -1,5 +1,6 @@
 """What is counted of a run: its patterns, its transitions and the times of its steps."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -17,6 +18,7 @@ _IN_A_ROW = 3
 _USES = frozenset([*range(2, 11), 15, 20, 30, 50, 100])
 _LENGTHS = (*range(5, 50, 5), 50, 60, 80, 100, 150, 200, 300, 500, 1000)
 _SIDE_BY_SIDE = 8
+_OPENING = 40
 # Of each kind in a lesson, so that a run of ever new names takes little room.
 _KEPT = 400
 
@@ -56,7 +58,7 @@ def lesson_of(course: Course, status: Status) -> Lesson:
             times[name] = max(times.get(name, 0), time)
     return {
         "failed": {Status.FAILED: True, Status.COMPLETED: False}.get(status),
-        "patterns": list(islice(patterns(course), _KEPT)),
+        "patterns": [*islice(patterns(course), _KEPT), *_openings(course)],
         "transitions": {source: list(names) for source, names in following.items()},
         "times": dict(islice(times.items(), _KEPT)),
     }
@@ -93,6 +95,21 @@ def _patterns(course: Course) -> Iterator[Pattern]:
             used.setdefault(name, []).append(step)
             if uses[name] in _USES:
                 yield Pattern(f"used {name} at least {uses[name]} times", used[name][::-1], 1)
+
+
+def _openings(course: Course) -> list[str]:
+    """A key for the whole path so far, at each of the first moves. The latest comes last."""
+    keys, path = [], ""
+    for move in course.moves[:_OPENING]:
+        for text in dict.fromkeys((move.label, move.outcome)):
+            keys.append(hashlib.blake2b(f"{path}\n{text}".encode(), digest_size=6).hexdigest())
+        path = keys[-1]
+    return keys
+
+
+def so_far(course: Course) -> str | None:
+    """The key of a run's whole path, unless it is too long for past runs to have kept."""
+    return _openings(course)[-1] if 0 < len(course.moves) <= _OPENING else None
 
 
 def sources(course: Course, move: Move) -> list[str]:

@@ -11,11 +11,17 @@ from thoughtspan._reading.findings.finding import UNKNOWN, Finding, Kind, Spent
 from thoughtspan._reading.findings.survey import Survey, grouped
 from thoughtspan._reading.learning import traits
 from thoughtspan._reading.learning.course import Course, name_of
-from thoughtspan._reading.learning.history import History, interval
+from thoughtspan._reading.learning.history import History, Tally, interval
+from thoughtspan._reading.learning.traits import Pattern
 
 LEAST_RUNS = 20
-# A pattern's failure rate must be likely to be at least this.
-RISK = 0.5
+# This share of the runs with a pattern must have failed.
+RISK = 0.6
+# The low end of its interval must be at least this.
+_SURE_RISK = 0.4
+# And this much above the other runs', or all runs of an agent that often fails would be warned.
+_ADDED_RISK = 0.1
+_SOUND = 0.5
 _LEAST_WITH_A_PATTERN = 5
 _RARE = 0.02
 # Where more runs than this take some rare way or other, one more is no news.
@@ -29,7 +35,7 @@ _SLOW_MARGIN = 500_000_000
 def warnings(course: Course, history: History, status: str | None, now: int) -> list[Finding]:
     """The time is in nanoseconds since 1970."""
     # A run that has completed is at no risk.
-    risks = () if status == Status.COMPLETED else failure_risk(course, history)
+    risks = () if status == Status.COMPLETED else failure_risk(course, history, now)
     return [
         *risks,
         *islice(unusual_paths(course, history), _MOST_TRANSITIONS),
@@ -37,26 +43,40 @@ def warnings(course: Course, history: History, status: str | None, now: int) -> 
     ]
 
 
-def failure_risk(course: Course, history: History, bar: float = RISK) -> Iterator[Finding]:
+def _evidence(course: Course, history: History, now: int) -> Iterator[tuple[Pattern, Tally]]:
+    # Whatever its parts suggest, runs that took this very path have mostly ended well.
+    alike = history.with_pattern(traits.so_far(course) or "")
+    if alike.runs < _LEAST_WITH_A_PATTERN or interval(*alike)[1] >= _SOUND:
+        for pattern in traits.patterns(course).values():
+            yield pattern, history.with_pattern(pattern.text)
+    for step, time, limit in _limits(course.run, history, now):
+        if time >= limit:
+            text = f"spent {words.duration(limit)} or more in {name_of(step)}"
+            yield Pattern(text, [step], 0), history.as_slow(name_of(step), limit)
+
+
+def failure_risk(
+    course: Course, history: History, now: int, bar: float = RISK
+) -> Iterator[Finding]:
     if history.runs < LEAST_RUNS:
         return
     risky = []
-    for place, pattern in enumerate(traits.patterns(course).values()):
-        runs, failed = history.runs_with[pattern.text], history.failures_with[pattern.text]
+    for place, (pattern, (failed, runs)) in enumerate(_evidence(course, history, now)):
         if _LEAST_WITH_A_PATTERN <= runs < history.runs:
             least = interval(failed, runs)[0]
-            # Or every run of an agent that mostly fails would be told so.
-            if least >= bar and least > (history.failures - failed) / (history.runs - runs):
+            otherwise = (history.failures - failed) / (history.runs - runs)
+            if failed / runs >= bar and least >= max(_SURE_RISK, otherwise + _ADDED_RISK):
                 risky.append((least, pattern.detail, place, failed, runs, pattern))
     if not risky:
         return
     *_, failed, runs, pattern = max(risky)
-    risk, others = f"{failed / runs:.0%}", history.runs - runs
+    low, high = interval(failed, runs)
+    risk, others = f"{low:.0%} to {high:.0%}", history.runs - runs
     yield Finding(
         Kind.FAILURE_RISK,
         pattern.steps,
         f"{failed:,} of {runs:,} runs like it failed",
-        f"{failed:,} of {runs:,} runs that {pattern.text} failed, a risk of about {risk}. "
+        f"{failed:,} of {runs:,} runs that {pattern.text} failed, so the risk is {risk}. "
         f"Of this agent's other runs, {history.failures - failed:,} of {others:,} did.",
         UNKNOWN,
     )
@@ -110,18 +130,18 @@ def _usual(times: list[int]) -> int:
     return times[math.ceil(len(times) * _USUAL) - 1]
 
 
-def _margins(run: Survey, history: History, now: int) -> Iterator[tuple[Step, int, int]]:
-    """Each step that can be judged, its own time, and how much more would make it slow."""
+def _limits(run: Survey, history: History, now: int) -> Iterator[tuple[Step, int, int]]:
+    """Each step that can be judged, its own time, and the time from which it is slow."""
     for step, time in traits.own_times(run, now):
         times = history.times.get(name_of(step), [])
         # Nobody knows how long a lost step ran.
         if len(times) >= LEAST_RUNS and run.status[step] is not Unended.LOST:
             usual = _usual(times)
-            yield step, time, max(usual * _SLOW_FACTOR, usual + _SLOW_MARGIN) - time
+            yield step, time, max(usual * _SLOW_FACTOR, usual + _SLOW_MARGIN)
 
 
 def slow_steps(run: Survey, history: History, now: int) -> Iterator[Finding]:
-    slow = {step: time for step, time, margin in _margins(run, history, now) if margin <= 0}
+    slow = {step: time for step, time, limit in _limits(run, history, now) if time >= limit}
     for group in grouped(sorted(slow, key=slow.__getitem__, reverse=True), name_of):
         name = name_of(step := group[0])
         times = history.times[name]
@@ -142,8 +162,8 @@ def slow_steps(run: Survey, history: History, now: int) -> Iterator[Finding]:
 def next_slow(run: Survey, history: History, now: int) -> int | None:
     """When a step will next count as slow, if nothing more is heard."""
     waits = (
-        margin
-        for step, _, margin in _margins(run, history, now)
-        if margin > 0 and not step.span.end and all(c.span.end for c in run.children(step))
+        limit - time
+        for step, time, limit in _limits(run, history, now)
+        if time < limit and not step.span.end and all(c.span.end for c in run.children(step))
     )
     return None if (wait := min(waits, default=None)) is None else now + wait
