@@ -26,6 +26,7 @@ _BATCH_SECONDS = 0.2
 _BATCH_ENTRIES = 64
 _ROWS = 4096
 _UNRELATED = 0.2
+_UNLIKE = 0.35  # Means of many passages are nearer to each other than passages are.
 
 
 def _passages(found: list[Text]) -> Iterator[tuple[int, int, str]]:
@@ -132,7 +133,7 @@ def similar(db: sqlite3.Connection, trace: int, limit: int) -> SimilarRuns:
     found: list[SimilarRun] = []
     for _, wanted in _runs(db, trace):
         scores = ((float(vector @ wanted), other) for other, vector in _runs(db) if other != trace)
-        for score, other in heapq.nlargest(limit, (s for s in scores if s[0] >= _UNRELATED)):
+        for score, other in heapq.nlargest(limit, (s for s in scores if s[0] >= _UNLIKE)):
             query = f"SELECT {listing.SUMMARY} FROM runs WHERE trace = ?"
             run = listing.summary(*db.execute(query, (other,)).fetchone())
             found.append({"run": run, "similarity": round(score, 3)})
