@@ -34,7 +34,14 @@ WORK = frozenset(
 
 def name_of(step: Step) -> str:
     """One line, which the store can take."""
-    return words.cut(words.name_of(step)).encode(errors="replace").decode() or "unnamed"
+    name = words.name_of(step)
+    if len(name) < 60 and name.isidentifier():  # Nearly always, and much quicker.
+        return name
+    return words.cut(name).encode(errors="replace").decode() or "unnamed"
+
+
+def _joined(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else words.listed(names, between=" + ")
 
 
 @dataclass(eq=False, slots=True)
@@ -124,11 +131,8 @@ class Course:
             name = name_of(step)
             marks[name] = max(marks.get(name, ""), self._mark(step))
         names = sorted(marks)
-        label, outcome = (
-            words.listed(texts, between=" + ")
-            for texts in (names, [name + marks[name] for name in names])
-        )
-        return Move(steps, names, label, outcome, before)
+        outcomes = [name + marks[name] for name in names]
+        return Move(steps, names, _joined(names), _joined(outcomes), before)
 
     def _mark(self, step: Step) -> str:
         # The failure that ends a run is its outcome, and no sign of it.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 
 from thoughtspan._model.run import Step, Unended
@@ -83,25 +84,26 @@ def failure_risk(
 
 
 def unusual_paths(course: Course, history: History) -> Iterator[Finding]:
+    @cache
+    def has_habits(source: str) -> bool:
+        runs = history.left[source]
+        rare = (count for count in history.went[source].values() if count <= max(runs * _RARE, 1))
+        return sum(rare) <= runs * _ERRATIC
+
+    def is_rare(source: str, name: str) -> bool:
+        return history.went[source][name] <= history.left[source] * _RARE and has_habits(source)
+
     told: set[tuple[str, str]] = set()
     for move in course.moves:
         # After parallel steps, it must be unusual after each that is known well enough.
         known = [s for s in traits.sources(course, move) if history.left[s] >= LEAST_RUNS]
         for steps in grouped(move.steps, name_of) if known else ():
             source, name = max(known, key=history.left.__getitem__), name_of(steps[0])
-            if (source, name) not in told and all(_is_rare(history, s, name) for s in known):
+            if (source, name) not in told and all(is_rare(s, name) for s in known):
                 told.add((source, name))
                 before = move.before.steps if move.before else []
                 earlier = [step for step in before if name_of(step) == source]
                 yield _unusual(course.run, history, source, steps, earlier)
-
-
-def _is_rare(history: History, source: str, name: str) -> bool:
-    runs, went = history.left[source], history.went[source]
-    if went[name] > runs * _RARE:
-        return False
-    odd = sum(count for count in went.values() if count <= max(runs * _RARE, 1))
-    return odd <= runs * _ERRATIC
 
 
 def _unusual(
