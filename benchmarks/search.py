@@ -158,32 +158,38 @@ def status(viewer):
 
 
 def meaning(folder):
-    """Embedding a million steps would take a day, so the vectors of a few are stored many times."""
+    """Three runs are embedded. Their copies then fill the store, and the model remembers those."""
     from thoughtspan._viewer.search.meaning import advance
 
     model, database = choice.load(choice.DEFAULT), Database(folder / "meaning.db")
-    fill(database, 1)
     with database.writing() as db:
         choice.choose(db, model.name)
-    with contextlib.closing(index.Indexer(database)) as indexer:
+    data = next(batches())
+    spans = data.resource_spans[0].scope_spans[0].spans
+    del spans[3 * 41 :]
+
+    def store(copies):
+        """The CPU seconds that embedding took."""
+        for _ in range(copies):
+            ids = {}
+            for span in spans:
+                span.trace_id = ids.setdefault(span.trace_id, random.randbytes(16))
+            writer.add(records.split(data)[0])
         while indexer.advance():
             pass
         began = time.process_time()
         while advance(indexer, model):
             pass
-        seconds = time.process_time() - began
-        steps, passages, run_id = indexer.db.execute(
-            """SELECT (SELECT count(*) FROM steps), count(*), (SELECT id FROM runs)
-            FROM search_vectors"""
-        ).fetchone()
-    report(f"embedding, {passages / steps:.1f} passages a step", f"{steps / seconds:,.0f} steps/s")
-    with database.writing() as db:
-        db.execute(
-            """WITH RECURSIVE copies (n) AS (SELECT 1 UNION SELECT n + 1 FROM copies WHERE n < 49)
-            INSERT INTO search_vectors SELECT trace, entry, text, start + n, field, vector
-            FROM copies, search_vectors WHERE true ON CONFLICT DO NOTHING"""
-        )
-        passages = db.execute("SELECT count(*) FROM search_vectors").fetchone()[0]
+        return time.process_time() - began
+
+    with (
+        contextlib.closing(Writer(database)) as writer,
+        contextlib.closing(index.Indexer(database)) as indexer,
+    ):
+        report("embedding, by CPU time", f"{len(spans) / store(1):,.0f} steps/s")
+        store(81)
+        [[passages]] = indexer.db.execute("SELECT count(*) FROM search_vectors")
+    run_id = spans[0].trace_id.hex()
     with started(database.path) as viewer:
         wait_until(lambda: status(viewer)["meaning"] == "on")
         for name, path in (
@@ -191,7 +197,7 @@ def meaning(folder):
             ("similar runs", f"/api/runs/{run_id}/similar"),
         ):
             took = median_ms(lambda path=path: viewer.ask("GET", path).raise_for_status())
-            report(f"{name}, {passages:,} passages", f"{took:,.0f} ms")
+            report(f"{name}, {82 * len(spans):,} steps, {passages:,} passages", f"{took:,.0f} ms")
     ingest(folder, f"--model={model.name}")
 
 

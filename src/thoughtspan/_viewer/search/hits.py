@@ -37,7 +37,7 @@ def find(db: sqlite3.Connection, typed: str, limit: int) -> Hits:
     keys = _newest(db, query.every, most) if query.every else []
     if len(keys) == most and query.in_order:
         # The very words in their order may lie further back.
-        exact = _newest(db, f"{query.in_order} {query.every}", limit, keys[0] - _PHRASE_REACH)
+        exact = _newest_after(db, f"{query.in_order} {query.every}", limit, keys[0] - _PHRASE_REACH)
         keys = list(dict.fromkeys(exact + keys))
     best = _ranked(_entries(db, keys, limit), query)[:limit]
     terms_of = _matching_words(best, query)
@@ -45,8 +45,14 @@ def find(db: sqlite3.Connection, typed: str, limit: int) -> Hits:
     return {"hits": hits, "more": len(keys) > limit, "waiting": index.waiting(db)}
 
 
-def _newest(db: sqlite3.Connection, expression: str, most: int, after: int = 0) -> list[int]:
-    query = "SELECT rowid FROM search_words(?) WHERE rowid > ? ORDER BY rowid DESC LIMIT ?"
+def _newest(db: sqlite3.Connection, expression: str, most: int) -> list[int]:
+    query = "SELECT rowid FROM search_words(?) ORDER BY rowid DESC LIMIT ?"
+    return [key for (key,) in db.execute(query, (expression, most))]
+
+
+def _newest_after(db: sqlite3.Connection, expression: str, most: int, after: int) -> list[int]:
+    """The plus has FTS5 read forwards. Backwards, it would pass the bound to find one more."""
+    query = "SELECT rowid FROM search_words(?) WHERE rowid > ? ORDER BY +rowid DESC LIMIT ?"
     return [key for (key,) in db.execute(query, (expression, after, most))]
 
 

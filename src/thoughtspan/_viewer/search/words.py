@@ -95,7 +95,8 @@ def roots(pieces: list[str]) -> list[str]:
     with scratch(each if each.isascii() else "" for each in pieces) as few:
         few.execute("CREATE VIRTUAL TABLE stems USING fts5vocab(few, instance)")
         stems = dict(few.execute("SELECT doc, term FROM stems"))
-    return [os.path.commonprefix([each, stems.get(n, each)]) for n, each in enumerate(pieces)]
+    pairs = ((each, stems.get(number, each)) for number, each in enumerate(pieces))
+    return [os.path.commonprefix(pair) for pair in pairs]  # noqa: RUF071 - By letters is meant.
 
 
 def scratch(texts: Iterable[str]) -> contextlib.closing[sqlite3.Connection]:
