@@ -122,7 +122,7 @@ def test_each_route_needs_its_role(locked):
     for method, path in [*routes(), ("POST", "/v1/steering")]:
         sends = "/v1/" in path or path == "/api/import"
         needed = "ingest" if sends else "read"
-        if method == "DELETE" or steers(method, path):
+        if method in ("DELETE", "PUT") or steers(method, path):
             needed = "operate"
         for role, secret in {**locked.secrets, "unknown": "tsp_x", "none": None}.items():
             headers = bearer(secret) if secret else {}

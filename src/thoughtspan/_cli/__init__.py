@@ -12,7 +12,9 @@ from thoughtspan._cli import (
     explain,
     export,
     import_,
+    insights,
     run,
+    search,
     serve,
     show,
     steer,
@@ -28,6 +30,8 @@ _COMMANDS = {
     "steer": steer,
     "show": show,
     "explain": explain,
+    "search": search,
+    "insights": insights,
     "diff": diff,
     "export": export,
     "import": import_,
@@ -46,7 +50,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.configure(
             subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
         )
-    args = parser.parse_args(argv)
+    given = list(sys.argv[1:] if argv is None else argv)
+    args = parser.parse_args(search.as_text(given) if given[:1] == ["search"] else given)
     try:
         code: int = _COMMANDS[args.subcommand].execute(args)
         sys.stdout.flush()

@@ -20,6 +20,7 @@ from thoughtspan._viewer import (
 )
 from thoughtspan._viewer.context import Context
 from thoughtspan._viewer.replies import problem
+from thoughtspan._viewer.search import routes as search
 from thoughtspan._viewer.steering import exchange
 from thoughtspan._viewer.steering import routes as steering
 from thoughtspan._viewer.store.database import StoreError
@@ -45,8 +46,8 @@ def routes() -> FastAPI:
             StoreError: _unavailable,
         },
     )
-    modules = api, analysis, downloads, imports, feed, receiver, steering, exchange, workbench
-    for module in (*modules, access):
+    reading = api, analysis, search, downloads, feed
+    for module in (*reading, imports, receiver, steering, exchange, workbench, access):
         app.include_router(module.router)
 
     @app.get("/healthz", tags=["Access"])

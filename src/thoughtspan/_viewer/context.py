@@ -15,6 +15,7 @@ from fastapi.requests import HTTPConnection
 from thoughtspan._reading.sources import Backend
 from thoughtspan._viewer import memory
 from thoughtspan._viewer.launch import Launch
+from thoughtspan._viewer.search.keeper import Keeper
 from thoughtspan._viewer.steering.state import State
 from thoughtspan._viewer.store.database import Database, StoreError
 from thoughtspan._viewer.store.writer import Writer
@@ -38,6 +39,7 @@ class Context:
         # Each lasts as long as the viewer serves.
         self.services: list[Callable[[], contextlib.AbstractAsyncContextManager[object]]] = []
         self.waiting_bytes = 0
+        self.search = Keeper(database, lambda: self.waiting_bytes > 0, self._complain)
         self._thread = ThreadPoolExecutor(1, "thoughtspan-store")
         self._quiet_until = 0.0
 
@@ -61,6 +63,7 @@ class Context:
         upkeep.append(asyncio.create_task(memory.give_back_when_quiet()))
         try:
             async with contextlib.AsyncExitStack() as stack:
+                stack.enter_context(self.search.running())
                 if self.launch:
                     stack.enter_context(self.launch.published())
                 for service in self.services:

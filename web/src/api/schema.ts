@@ -199,6 +199,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runs/{id}/complexity": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Complexity */
+        get: operations["get_complexity"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/diff": {
         parameters: {
             query?: never;
@@ -211,6 +228,126 @@ export interface paths {
          * @description Two runs, with their steps aligned.
          */
         get: operations["get_diff"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/insights": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Agents
+         * @description The agents that have completed or failed runs.
+         */
+        get: operations["list_agents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/insights/agent": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Insights
+         * @description Failure rate, time and cost against complexity, and the commonest paths and root causes.
+         */
+        get: operations["get_insights"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/search": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Search
+         * @description Steps, as `thoughtspan search --json` gives them.
+         */
+        get: operations["search"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/search/status": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Search Status
+         * @description How far the indexes are.
+         */
+        get: operations["get_search_status"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/search/meaning": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Set Meaning
+         * @description On loads the store's model, or else downloads the default one. Off deletes the vectors.
+         */
+        put: operations["set_meaning"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runs/{id}/similar": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Similar
+         * @description Other runs that were asked and did much the same; 409 without a model.
+         */
+        get: operations["get_similar"];
         put?: never;
         post?: never;
         delete?: never;
@@ -239,26 +376,6 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/import": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        /**
-         * Import File
-         * @description Stores all of a trace file, or nothing.
-         */
-        post: operations["import_file"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
     "/api/runs/{id}/events": {
         parameters: {
             query?: never;
@@ -275,6 +392,26 @@ export interface paths {
         get: operations["follow_run"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/import": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Import File
+         * @description Stores all of a trace file, or nothing.
+         */
+        post: operations["import_file"];
         delete?: never;
         options?: never;
         head?: never;
@@ -745,6 +882,38 @@ export interface components {
             detail: string;
         };
         /**
+         * Band
+         * @description The runs whose measure is from `least` to `most`. The failure rate is between `rate_low` and
+         *     `rate_high` with 95% confidence. `duration` is their median, and `cost` that of the `priced`.
+         */
+        Band: {
+            /** Runs */
+            runs: number;
+            /** Failed */
+            failed: number;
+            /** Among */
+            among: string;
+            /** Least */
+            least: number;
+            /** Most */
+            most: number;
+            /** Rate Low */
+            rate_low: number;
+            /** Rate High */
+            rate_high: number;
+            /** Duration */
+            duration: number;
+            /** Cost */
+            cost: number | null;
+            /** Priced */
+            priced: number;
+        };
+        /** Body_set_meaning */
+        Body_set_meaning: {
+            /** On */
+            on: boolean;
+        };
+        /**
          * BranchOrigin
          * @description `step` is null for a branch from the start.
          */
@@ -806,6 +975,19 @@ export interface components {
             steps: components["schemas"]["StepRow"][];
         };
         /**
+         * Chart
+         * @description Runs whose measure is unknown are in no band.
+         */
+        Chart: {
+            /**
+             * Measure
+             * @enum {string}
+             */
+            measure: "turns" | "depth" | "branching" | "tools" | "handoffs" | "context_growth";
+            /** Bands */
+            bands: components["schemas"]["Band"][];
+        };
+        /**
          * Choice
          * @description `digest` is the request's. An edit gives all `arguments`, and an answer any value there; or
          *     either as JSON in `arguments_text`. The model reads the `message` of a rejection; that of any
@@ -838,6 +1020,35 @@ export interface components {
             action: "pause" | "step" | "continue" | "cancel" | "feedback";
             /** Message */
             message?: string;
+        };
+        /** CommonCause */
+        CommonCause: {
+            /** Runs */
+            runs: number;
+            /** Failed */
+            failed: number;
+            /** Among */
+            among: string;
+            /** Cause */
+            cause: string;
+            /** Newest */
+            newest: string[];
+        };
+        /**
+         * CommonPath
+         * @description `newest` are the ids of a few of its runs.
+         */
+        CommonPath: {
+            /** Runs */
+            runs: number;
+            /** Failed */
+            failed: number;
+            /** Among */
+            among: string;
+            /** Moves */
+            moves: string[];
+            /** Newest */
+            newest: string[];
         };
         /**
          * ComparedRow
@@ -924,6 +1135,26 @@ export interface components {
             changed: number;
             /** Rows */
             rows: components["schemas"]["ComparedRow"][];
+        };
+        /**
+         * Complexity
+         * @description `depth` counts levels of steps, `branching` the most steps side by side, and `tools` the
+         *     distinct ones. `context_growth` is the most tokens by which an agent's prompt outgrew its first,
+         *     and null if no size was recorded.
+         */
+        Complexity: {
+            /** Turns */
+            turns: number;
+            /** Depth */
+            depth: number;
+            /** Branching */
+            branching: number;
+            /** Tools */
+            tools: number;
+            /** Handoffs */
+            handoffs: number;
+            /** Context Growth */
+            context_growth: number | null;
         };
         /** Control */
         Control: {
@@ -1199,6 +1430,47 @@ export interface components {
             version: string;
         };
         /**
+         * Hit
+         * @description `text` is an excerpt of the step's `field`. Each of `marks` is the start and end of a match
+         *     in it, in code points. `similarity` is the cosine, in a search by meaning.
+         */
+        Hit: {
+            /** Run */
+            run: string;
+            /** Step */
+            step: string;
+            /** Text */
+            text: string;
+            /** Marks */
+            marks: number[][];
+            /**
+             * Field
+             * @enum {string}
+             */
+            field: "name" | "prompt" | "context" | "reasoning" | "input" | "output" | "error";
+            /** Name */
+            name: string;
+            type: components["schemas"]["ThoughtType"];
+            /** Start */
+            start: number;
+            /** Run Title */
+            run_title: string;
+            /** Similarity */
+            similarity: number | null;
+        };
+        /**
+         * Hits
+         * @description Best first. `waiting` steps are not yet indexed, so they were not searched.
+         */
+        Hits: {
+            /** Hits */
+            hits: components["schemas"]["Hit"][];
+            /** More */
+            more: boolean;
+            /** Waiting */
+            waiting: number;
+        };
+        /**
          * Imported
          * @description The ids of the file's runs, oldest first. There is at least one.
          */
@@ -1206,12 +1478,50 @@ export interface components {
             /** Runs */
             runs: string[];
         };
+        /** Insights */
+        Insights: {
+            /** Runs */
+            runs: number;
+            /** Failed */
+            failed: number;
+            /** Name */
+            name: string;
+            /** Service */
+            service: string;
+            /** Charts */
+            charts: components["schemas"]["Chart"][];
+            /** Paths */
+            paths: components["schemas"]["CommonPath"][];
+            /** Causes */
+            causes: components["schemas"]["CommonCause"][];
+        };
         /**
          * Kind
          * @description In the order in which a reader should learn of them.
          * @enum {string}
          */
-        Kind: "root_cause" | "lost" | "stalled" | "recovered_error" | "loop" | "truncated_reply" | "empty_retrieval" | "duplicate_call" | "growing_prompt" | "waiting" | "bottleneck";
+        Kind: "root_cause" | "lost" | "stalled" | "failure_risk" | "recovered_error" | "loop" | "truncated_reply" | "empty_retrieval" | "duplicate_call" | "growing_prompt" | "unusual_path" | "slow_step" | "waiting" | "bottleneck";
+        /** KnownAgent */
+        KnownAgent: {
+            /** Runs */
+            runs: number;
+            /** Failed */
+            failed: number;
+            /** Name */
+            name: string;
+            /** Service */
+            service: string;
+        };
+        /**
+         * KnownAgents
+         * @description Those with the most runs first. `unlearned` runs, of an older store, are still being read.
+         */
+        KnownAgents: {
+            /** Agents */
+            agents: components["schemas"]["KnownAgent"][];
+            /** Unlearned */
+            unlearned: number;
+        };
         /**
          * Login
          * @description With the launch token, which is nobody's, `name` says who you are in the audit log.
@@ -1250,6 +1560,14 @@ export interface components {
             prompt: string;
             /** Thread */
             thread?: string | null;
+        };
+        /**
+         * OtlpStatus
+         * @description A google.rpc.Status, in the encoding of the request.
+         */
+        OtlpStatus: {
+            /** Message */
+            message: string;
         };
         /**
          * Part
@@ -1377,6 +1695,28 @@ export interface components {
             branch_of: string | null;
         };
         /**
+         * SearchStatus
+         * @description Of all `steps`, how many wait for each index. Unless `meaning` is `on`, `message` says what
+         *     is missing.
+         */
+        SearchStatus: {
+            /** Steps */
+            steps: number;
+            /** Waiting For Text */
+            waiting_for_text: number;
+            /** Waiting For Meaning */
+            waiting_for_meaning: number;
+            /**
+             * Meaning
+             * @enum {string}
+             */
+            meaning: "on" | "off" | "loading" | "unavailable";
+            /** Model */
+            model: string | null;
+            /** Message */
+            message: string;
+        };
+        /**
          * Session
          * @description `role` is null until you log in. `backend` is where runs can be fetched from.
          *     `may_steer` takes a token even where nothing else does.
@@ -1401,6 +1741,22 @@ export interface components {
          * @enum {string}
          */
         Severity: "error" | "warning" | "note";
+        /** SimilarRun */
+        SimilarRun: {
+            run: components["schemas"]["RunSummary"];
+            /** Similarity */
+            similarity: number;
+        };
+        /**
+         * SimilarRuns
+         * @description The most alike first. `waiting` steps are not yet indexed.
+         */
+        SimilarRuns: {
+            /** Runs */
+            runs: components["schemas"]["SimilarRun"][];
+            /** Waiting */
+            waiting: number;
+        };
         /** Source */
         Source: {
             /** File */
@@ -1721,6 +2077,8 @@ export interface operations {
                 since?: number | null;
                 /** @description Started before then. */
                 until?: number | null;
+                /** @description A group's key in the insights. */
+                among?: string | null;
             };
             header?: never;
             path?: never;
@@ -1766,6 +2124,8 @@ export interface operations {
                 since?: number | null;
                 /** @description Started before then. */
                 until?: number | null;
+                /** @description A group's key in the insights. */
+                among?: string | null;
             };
             header?: never;
             path?: never;
@@ -1808,6 +2168,8 @@ export interface operations {
                 since?: number | null;
                 /** @description Started before then. */
                 until?: number | null;
+                /** @description A group's key in the insights. */
+                among?: string | null;
             };
             header?: never;
             path?: never;
@@ -2087,6 +2449,37 @@ export interface operations {
             };
         };
     };
+    get_complexity: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Complexity"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     get_diff: {
         parameters: {
             query: {
@@ -2106,6 +2499,202 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Comparison"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_agents: {
+        parameters: {
+            query?: {
+                /** @description Of the runs that started then or later. */
+                since?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["KnownAgents"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_insights: {
+        parameters: {
+            query?: {
+                name?: string;
+                service?: string;
+                /** @description Of the runs that started then or later. */
+                since?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Insights"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    search: {
+        parameters: {
+            query: {
+                /** @description Any text. */
+                q: string;
+                /** @description By meaning; 409 without a model. */
+                meaning?: boolean;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Hits"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_search_status: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SearchStatus"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    set_meaning: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Body_set_meaning"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SearchStatus"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_similar: {
+        parameters: {
+            query?: {
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SimilarRuns"];
                 };
             };
             /** @description Refused */
@@ -2160,40 +2749,6 @@ export interface operations {
             };
         };
     };
-    import_file: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /** @description Any file that `thoughtspan import` reads. Its Content-Type is ignored. */
-        requestBody: {
-            content: {
-                "application/octet-stream": string;
-            };
-        };
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Imported"];
-                };
-            };
-            /** @description Refused */
-            "4XX": {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Problem"];
-                };
-            };
-        };
-    };
     follow_run: {
         parameters: {
             query?: {
@@ -2217,6 +2772,40 @@ export interface operations {
                 content: {
                     "text/event-stream": unknown;
                     "application/json": components["schemas"]["FeedMessage"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    import_file: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description Any file that `thoughtspan import` reads. Its Content-Type is ignored. */
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Imported"];
                 };
             };
             /** @description Refused */
@@ -2260,7 +2849,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Problem"];
+                    "application/json": components["schemas"]["OtlpStatus"];
                 };
             };
         };
@@ -2297,7 +2886,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Problem"];
+                    "application/json": components["schemas"]["OtlpStatus"];
                 };
             };
         };

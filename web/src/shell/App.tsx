@@ -4,9 +4,11 @@ import { doubts, messageOf } from "../api/request";
 import type { Api } from "../api/types";
 import { useResource } from "../api/useResource";
 import { ComparePage } from "../compare/ComparePage";
+import { InsightsPage } from "../insights/InsightsPage";
 import type { Route } from "../model/route";
 import { RunPage } from "../run/RunPage";
 import { RunsPage } from "../runs/RunsPage";
+import { SearchPage } from "../search/SearchPage";
 import { ApprovalsPage } from "../steering/ApprovalsPage";
 import { AuditPage } from "../steering/AuditPage";
 import { Steerable } from "../steering/Steerable";
@@ -42,6 +44,8 @@ export function App() {
 function View({ path, params: { a = "", b = "" } }: Route) {
   if (path === "/" || path === "/runs") return <RunsPage />;
   if (path === "/compare" && !recorded) return <ComparePage key={a + b} a={a} b={b} />;
+  if (path === "/search" && !recorded) return <SearchPage />;
+  if (path === "/insights" && !recorded) return <InsightsPage />;
   if (path === "/approvals" && !recorded) return <ApprovalsPage />;
   if (path === "/audit" && !recorded) return <AuditPage />;
   if (path === "/workbench" && !recorded) return <WorkbenchPage />;
