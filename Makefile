@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint web matrix installs bench soak scale-out dashboards constraints
+.PHONY: demo test lint web matrix installs fuzz bench soak scale-out dashboards constraints
 
 demo: .venv/demo-installed
 	@$(BIN)/thoughtspan demo
@@ -28,6 +28,10 @@ matrix: .venv/dev-installed
 # Installs the last commit in clean environments, as a user would.
 installs: .venv/dev-installed
 	$(BIN)/pytest --numprocesses 2 tests/install/check.py
+
+fuzz: .venv/dev-installed
+	$(INSTALL) --group fuzz
+	$(BIN)/python -m tests.fuzz
 
 bench: .venv/dev-installed
 	$(BIN)/python -m benchmarks.overhead
