@@ -39,7 +39,7 @@ PLANTED = [
 def stream(**settings):
     chosen = Settings(**settings)
     render = Renderer(Redactor(chosen), chosen.max_content_bytes)
-    return StreamedText(render, own_rules=bool(chosen.redact_patterns or chosen.redactor))
+    return StreamedText(render)
 
 
 def displays(chunks, **settings):

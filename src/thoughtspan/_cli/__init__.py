@@ -1,6 +1,7 @@
 """The `thoughtspan` command. Each subcommand is a module with `configure` and `execute`."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -40,18 +41,24 @@ _COMMANDS = {
 }
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
+def parser() -> argparse.ArgumentParser:
+    whole = argparse.ArgumentParser(
         prog="thoughtspan", description="See what an AI agent did and why."
     )
-    parser.add_argument("--version", action="version", version=f"thoughtspan {VERSION}")
-    subparsers = parser.add_subparsers(dest="subcommand", required=True)
+    whole.add_argument("--version", action="version", version=f"thoughtspan {VERSION}")
+    subparsers = whole.add_subparsers(dest="subcommand", required=True)
     for name, module in _COMMANDS.items():
         module.configure(
             subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
         )
+    return whole
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Its encoding may lack a character.
     given = list(sys.argv[1:] if argv is None else argv)
-    args = parser.parse_args(search.as_text(given) if given[:1] == ["search"] else given)
+    args = parser().parse_args(search.as_text(given) if given[:1] == ["search"] else given)
     try:
         code: int = _COMMANDS[args.subcommand].execute(args)
         sys.stdout.flush()

@@ -5,7 +5,8 @@ import os
 from typing import TYPE_CHECKING
 
 from thoughtspan._cli.errors import CommandError, refuse
-from thoughtspan._cli.viewing import say
+from thoughtspan._cli.options import count, number
+from thoughtspan._cli.terminal import say
 from thoughtspan._model import settings
 
 if TYPE_CHECKING:
@@ -13,17 +14,20 @@ if TYPE_CHECKING:
 
 _MAX_RUNS = 4
 _TIME_LIMIT = 300
+_seconds = number(float, lambda value: 0 <= value < 1e9, "a number of seconds, or 0 for no limit")
 _ANY_ADDRESS = {"//0.0.0.0:": "//127.0.0.1:", "//[::]:": "//[::1]:"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("workbench", "Run your agent from the page.").add_argument
     add("--agent", metavar="MODULE:OBJECT", help="a graph, runnable or function; FILE.py works too")
-    add("--max-runs", metavar="N", type=_count, help=f"at a time (default: {_MAX_RUNS})")
+    add("--max-runs", metavar="N", type=count(100), help=f"at a time (default: {_MAX_RUNS})")
     add(
         "--time-limit",
         metavar="SECONDS",
-        type=_seconds,
+        type=number(
+            float, lambda value: 0 <= value < 1e9, "a number of seconds, or 0 for no limit"
+        ),
         help=f"for each turn, without waits for a person (default: {_TIME_LIMIT}; 0 for none)",
     )
     add(
@@ -34,21 +38,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     # The demo's page should not wait for its agent's imports.
     add("--agent-in-background", action="store_true", help=argparse.SUPPRESS)
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= 100:
-        raise argparse.ArgumentTypeError("use a number from 1 to 100")
-    return int(text)
-
-
-def _seconds(text: str) -> float:
-    try:
-        if 0 <= float(text) < 1e9:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError("use a number of seconds, or 0 for no limit")
 
 
 def attach(args: argparse.Namespace, context: "Context", url: str) -> None:
@@ -78,5 +67,4 @@ def attach(args: argparse.Namespace, context: "Context", url: str) -> None:
         if not settings.content_is_set():
             say("the attached agent's prompts and results are recorded (THOUGHTSPAN_CONTENT=step)")
     limit = _TIME_LIMIT if args.time_limit is None else args.time_limit
-    context.workbench = bench = Bench(context, agent, args.max_runs or _MAX_RUNS, limit)
-    context.services.append(bench.running)
+    context.workbench = Bench(context, agent, args.max_runs or _MAX_RUNS, limit)

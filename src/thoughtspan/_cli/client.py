@@ -8,8 +8,8 @@ from urllib.parse import quote, urlsplit
 import requests
 
 from thoughtspan._cli.errors import CommandError
-from thoughtspan._reading.exports.words import printable
-from thoughtspan._recording.live_client import _is_local
+from thoughtspan._model.hosts import is_local
+from thoughtspan._model.text import printable
 from thoughtspan._viewer.launch import Launch
 
 _SECONDS = 5, 60  # To connect, and to answer, which a long poll is slow to do.
@@ -38,7 +38,7 @@ class Client:
     def ask(self, method: str, path: str, **options: Any) -> requests.Response:
         try:
             with requests.Session() as session:
-                session.trust_env = not _is_local(self.address)
+                session.trust_env = not is_local(self.address)
                 response = session.request(
                     method,
                     self.address + path,
@@ -72,7 +72,7 @@ class Client:
 
 def launch_of(address: str) -> Launch | None:
     """That of a viewer on this machine, if this user started it."""
-    if _is_local(address):
+    if is_local(address):
         with contextlib.suppress(CommandError, KeyError, TypeError):
             found = Launch.read(Path(Client(address).get("/api/session/launch")["file"]))
             # Through a tunnel, the path may be that of another viewer on this machine.

@@ -4,8 +4,8 @@ import argparse
 
 from thoughtspan._cli import sources
 from thoughtspan._cli.errors import CommandError
-from thoughtspan._cli.explain import print_lines
-from thoughtspan._cli.serve import add_db
+from thoughtspan._cli.options import add_db
+from thoughtspan._cli.terminal import print_lines
 from thoughtspan._model.run import Run
 
 

@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import io
 import json
-import shutil
-import sys
-import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from thoughtspan._cli import sources
-from thoughtspan._cli.serve import add_db
+from thoughtspan._cli.options import add_db
+from thoughtspan._cli.terminal import print_lines
 from thoughtspan._model.run import Run
 
 if TYPE_CHECKING:
     from thoughtspan._reading.findings import Finding
-
-_MAX_WIDTH = 120
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,20 +32,6 @@ def execute(args: argparse.Namespace) -> int:
         for number, (run, found) in enumerate(runs):
             print_lines([""] * bool(number) + list(_lines(run, found)))
     return 0
-
-
-def print_lines(lines: Iterable[str]) -> None:
-    """As text that a terminal can only display. Indented lines are wrapped to its width."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
-    width = max(min(shutil.get_terminal_size((_MAX_WIDTH, 0)).columns, _MAX_WIDTH), 40)
-    for line in lines:
-        if not line.isprintable():
-            line = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
-        if len(line) > width and (indent := len(line) - len(line.lstrip())):
-            hanging = " " * (indent + 2)
-            line = textwrap.fill(line, width, subsequent_indent=hanging, break_on_hyphens=False)
-        print(line)
 
 
 def _lines(run: Run, found: list[Finding]) -> Iterator[str]:

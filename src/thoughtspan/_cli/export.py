@@ -8,7 +8,8 @@ from pathlib import Path
 
 from thoughtspan._cli import sources
 from thoughtspan._cli.errors import CommandError, require_extra
-from thoughtspan._cli.serve import add_db
+from thoughtspan._cli.options import add_db
+from thoughtspan._cli.terminal import say
 from thoughtspan._model.run import Run
 from thoughtspan._reading.exports.choices import Diagram, ExportError, Format, Request
 
@@ -50,7 +51,7 @@ def execute(args: argparse.Namespace) -> int:
         from thoughtspan._reading.exports.regression import caveats
 
         for caveat in caveats(runs[0]):
-            print(f"thoughtspan: {caveat}", file=sys.stderr)
+            say(caveat)
     return 0
 
 

@@ -4,7 +4,7 @@ import argparse
 from contextlib import closing
 
 from thoughtspan._cli.errors import CommandError, require_extra
-from thoughtspan._cli.serve import add_db
+from thoughtspan._cli.options import add_db
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

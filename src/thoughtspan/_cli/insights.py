@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from thoughtspan._cli import sources
 from thoughtspan._cli.errors import CommandError, require_extra
-from thoughtspan._cli.explain import print_lines
-from thoughtspan._cli.serve import add_db
+from thoughtspan._cli.options import add_db, number
+from thoughtspan._cli.terminal import print_lines
 
 if TYPE_CHECKING:
     import sqlite3
@@ -24,22 +24,14 @@ _LISTED = 5
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
+    days = number(float, lambda value: value > 0, "a positive number")
     add("source", metavar="SOURCE", nargs="?", help="give the complexity of this run or file")
     add("--agent", metavar="NAME", help="only this one")
     add("--service", metavar="NAME", help="only the agents of this one")
-    add("--days", metavar="N", type=_days, help="only runs of the last N days")
+    add("--days", metavar="N", type=days, help="only runs of the last N days")
     add("--among", metavar="GROUP", help="list the runs of a path, cause or band such as turns:3-5")
     add("--json", action="store_true", help="for programs")
     add_db(parser)
-
-
-def _days(text: str) -> float:
-    try:
-        if (days := float(text)) > 0:
-            return days
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError("use a positive number")
 
 
 def execute(args: argparse.Namespace) -> int:

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from thoughtspan._cli import browser, child, viewing
 from thoughtspan._cli.errors import CommandError, refuse
+from thoughtspan._cli.terminal import say
 from thoughtspan._model import settings
 from thoughtspan._model.vocabulary import Content
 
@@ -47,15 +48,15 @@ def _view(args: argparse.Namespace, command: list[str], environment: dict[str, s
         environment["THOUGHTSPAN_VIEWER"] = viewer.address
         environment["THOUGHTSPAN_VIEWER_TOKEN"] = viewer.token
         if settings.content_is_set():
-            viewing.say(f"content level: {chosen.content}")
+            say(f"content level: {chosen.content}")
         else:
             environment["THOUGHTSPAN_CONTENT"] = Content.STEP.value
-            viewing.say(
+            say(
                 "content level: step, so prompts and results are recorded, redacted. "
                 "THOUGHTSPAN_CONTENT=none leaves them out"
             )
         link = viewer.link()
-        viewing.say(f"watch it at {link}")
+        say(f"watch it at {link}")
         browser.open_page(link)
         if viewer.process is None:
             _become(command, environment)
@@ -64,9 +65,7 @@ def _view(args: argparse.Namespace, command: list[str], environment: dict[str, s
             status = program.run()
         if not program.told_to_end:
             how = f"code {status}" if status >= 0 else f"signal {-status}"
-            viewer.serve_until_stopped(
-                lambda line: viewing.say(f"the program ended with {how}. {line}")
-            )
+            viewer.serve_until_stopped(lambda line: say(f"the program ended with {how}. {line}"))
     return status
 
 

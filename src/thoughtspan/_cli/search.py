@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import io
 import json
 import sys
 import time
@@ -12,8 +11,9 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from thoughtspan._cli.errors import CommandError, require_extra
-from thoughtspan._cli.serve import add_db, add_model
-from thoughtspan._cli.viewing import say
+from thoughtspan._cli.options import add_db, add_model, count
+from thoughtspan._cli.terminal import say
+from thoughtspan._model.text import printable
 
 if TYPE_CHECKING:
     from thoughtspan._viewer.search.index import Indexer
@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--meaning", action="store_true", help="by meaning, with the `search` extra")
     add("--similar", action="store_true", help="QUERY is a run's id: list the runs most like it")
     add_model(parser)
-    add("--limit", metavar="N", type=_limit, default=20, help="default: 20")
+    add("--limit", metavar="N", type=count(_MAX_HITS), default=20, help="default: 20")
     add("--json", action="store_true", help="for programs")
     add_db(parser)
 
@@ -47,20 +47,12 @@ def as_text(arguments: Sequence[str]) -> list[str]:
     ]
 
 
-def _limit(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= _MAX_HITS:
-        raise argparse.ArgumentTypeError(f"use a number from 1 to {_MAX_HITS}")
-    return int(text)
-
-
 def execute(args: argparse.Namespace) -> int:
     require_extra("viewer", "platformdirs", "rich")
     from thoughtspan._viewer.search import choice, hits, index
     from thoughtspan._viewer.store.database import Database, StoreError
 
     query = " ".join(each.strip() for each in args.query)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
     try:
         database = Database(args.db, create=False)
         with contextlib.closing(index.Indexer(database)) as indexer:
@@ -148,13 +140,13 @@ def _when(milliseconds: float) -> str:
 def _print(found: Hits, query: str, *, as_json: bool) -> None:
     from rich.text import Text
 
-    from thoughtspan._cli.tree import _Console
-    from thoughtspan._reading.exports.words import line, printable
+    from thoughtspan._cli.tree import Terminal
+    from thoughtspan._reading.exports.words import line
 
     if as_json:
         print(json.dumps(found, indent=2))
         return
-    console = _Console(soft_wrap=True)
+    console = Terminal(soft_wrap=True)
     for number, hit in enumerate(found["hits"]):
         near = "" if hit["similarity"] is None else f" · similarity {hit['similarity']:.2f}"
         about = f" · {_when(hit['start'])}{near} · {line(hit['run_title'], 60)}"

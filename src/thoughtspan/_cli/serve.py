@@ -7,24 +7,14 @@ from typing import TYPE_CHECKING
 
 from thoughtspan._cli import attach
 from thoughtspan._cli.errors import CommandError, require_extra
-from thoughtspan._cli.viewing import VIEWER_MODULES, port_number, say
+from thoughtspan._cli.options import add_db, add_model, number, port_number
+from thoughtspan._cli.terminal import say
+from thoughtspan._cli.viewing import VIEWER_MODULES
+from thoughtspan._model.hosts import is_loopback
 from thoughtspan._model.settings import VIEWER_PORT
 
 if TYPE_CHECKING:
     from thoughtspan._viewer.context import Context
-
-
-def add_db(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--db", metavar="FILE", help="the store (default: in your data folder)")
-
-
-def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--model",
-        metavar="NAME",
-        help="the embedding model for search by meaning: a name on Hugging Face, or a folder. "
-        "The store remembers it, until `serve --model none`",
-    )
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -45,19 +35,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _limit(kind: type) -> Callable[[str], float]:
-    def number(text: str) -> float:
-        value: float = kind(text)
-        if not 0 <= value < 1e15:
-            raise argparse.ArgumentTypeError("use a positive number, or 0 for no limit")
-        return value
-
-    return number
+    return number(kind, lambda value: 0 <= value < 1e15, "a positive number, or 0 for no limit")
 
 
 def execute(args: argparse.Namespace) -> int:
     require_extra("viewer", *VIEWER_MODULES)
     from thoughtspan._reading.protobuf import SourceError
-    from thoughtspan._viewer import access, launch, server
+    from thoughtspan._viewer import launch, server
     from thoughtspan._viewer.store.database import StoreError
 
     try:
@@ -66,7 +50,7 @@ def execute(args: argparse.Namespace) -> int:
         raise CommandError(f"cannot listen on {args.host!r}: {error}") from None
     host = str(address[0])
     try:
-        context = _context(args, needs_token=args.require_tokens or not access.is_loopback(host))
+        context = _context(args, needs_token=args.require_tokens or not is_loopback(host))
     except (StoreError, SourceError) as error:
         raise CommandError(str(error)) from None
     try:

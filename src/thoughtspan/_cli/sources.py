@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from thoughtspan._cli.errors import CommandError, require_extra
+from thoughtspan._cli.terminal import say
 from thoughtspan._model.run import Run
 
 if TYPE_CHECKING:
@@ -33,6 +34,9 @@ def add_source(parser: argparse.ArgumentParser, name: str = "source") -> None:
 
 def runs_of(source: str, db: str | None) -> list[Run]:
     """At least one, oldest first."""
+    if run_id := _stored_id(source, db):
+        with _store_with(run_id, db) as store:
+            return _stored_runs(store, run_id)
     return recording_of(source, db)[1]
 
 
@@ -45,12 +49,19 @@ def recording_of(source: str, db: str | None) -> tuple[TracesData, list[Run]]:
         with _store_with(run_id, db) as store:
             from thoughtspan._viewer.store import records
 
-            return records.traces_of(store, run_id), runs_to_show(records.spans_of(store, run_id))
+            return records.traces_of(store, run_id), _stored_runs(store, run_id)
     try:
         traces = sources.read(source)
         return traces, runs_to_show(protobuf.spans_of(traces))
     except protobuf.SourceError as error:
         raise CommandError(str(error)) from None
+
+
+def _stored_runs(store: sqlite3.Connection, run_id: str) -> list[Run]:
+    from thoughtspan._reading.runs import runs_to_show
+    from thoughtspan._viewer.store import records
+
+    return runs_to_show(records.spans_of(store, run_id))
 
 
 def _stored_id(source: str, db: str | None) -> str | None:
@@ -78,7 +89,6 @@ def findings_of(source: str, db: str | None) -> list[tuple[Run, list[Finding]]]:
 
 def catch_up(database: Database, like: str | None = None) -> None:
     """Learns from an older store's runs, as a viewer would: all of them, or a run's history."""
-    from thoughtspan._cli.viewing import say
     from thoughtspan._viewer.store import learning
     from thoughtspan._viewer.store.writer import Writer
 

@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime
 
 from thoughtspan._cli.errors import CommandError, require_extra
-from thoughtspan._cli.serve import add_db
+from thoughtspan._cli.options import add_db
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,8 +1,6 @@
 """Draws runs in the terminal. Needs rich."""
 
-import io
 import re
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -17,6 +15,7 @@ from thoughtspan._model.run import Run, Step
 from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._reading import content
 from thoughtspan._reading.findings import words
+from thoughtspan._reading.findings.survey import overlapping
 from thoughtspan._reading.thoughts import Thought, thoughts_of
 
 MAX_DEPTH = 12
@@ -45,15 +44,13 @@ _STATUS_STYLE: dict[str, str] = {Status.COMPLETED: "green", Status.FAILED: "bold
 _UNSAFE = re.compile(r"[\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-class _Console(Console):
+class Terminal(Console):
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError  # For `main` to handle; rich would exit with 1.
 
 
 def print_runs(runs: Iterable[Run]) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
-    console = _Console()
+    console = Terminal()
     for number, run in enumerate(runs):
         lines = [Text()] * bool(number) + [*_header(run), Text(), *_tree(run, console)]
         # The lines are laid out already; printed as text, rich would do that again.
@@ -97,7 +94,7 @@ def _tree(run: Run, console: Console) -> Iterator[Text]:
     for thought in thoughts_of(run):
         if thought.id != thought.step.id:
             derived[thought.step].append(thought)
-    parallel = {step for parent in run.steps for step in _overlapping(parent.children)}
+    parallel = {step for parent in run.steps for step in overlapping(parent.children)}
     # A model call that a second instrumentation reports inside the first, and that first report.
     echoes: dict[Step, Step] = {}
     for _, step in run.walk():
@@ -130,15 +127,6 @@ def _tree(run: Run, console: Console) -> Iterator[Text]:
         for child in reversed(inside):
             fork, rest = ("└─ ", "   ") if child is inside[-1] else ("├─ ", "│  ")
             pending.append((child, stem + fork, stem + rest, depth + 1))
-
-
-def _overlapping(siblings: list[Step]) -> Iterator[Step]:
-    latest = None
-    for step in siblings:
-        if latest and step.span.start < latest.span.end:
-            yield from (latest, step)
-        if not latest or step.span.end > latest.span.end:
-            latest = step
 
 
 def _row(

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from thoughtspan._cli.errors import CommandError, require_extra
+from thoughtspan._cli.options import port_number as port_number
+from thoughtspan._cli.terminal import say as say
 from thoughtspan._model.settings import VIEWER_PORT, Settings
 
 VIEWER_MODULES = ("fastapi", "uvicorn", "websockets", "platformdirs", "fastapi_offline")
@@ -26,18 +28,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--port", type=port_number, help=f"the viewer's port (default: {VIEWER_PORT})"
     )
     parser.add_argument("--db", metavar="FILE", help="start a viewer that stores runs in this file")
-
-
-def port_number(text: str) -> int:
-    if not text.isdecimal() or int(text) > 65535:
-        raise argparse.ArgumentTypeError("use a number from 1 to 65535, or 0 for a free port")
-    return int(text)
-
-
-def say(line: str) -> None:
-    """Standard output is the program's."""
-    with contextlib.suppress(OSError):
-        print(f"thoughtspan: {line}", file=sys.stderr, flush=True)
 
 
 @dataclass

@@ -23,6 +23,7 @@ _TYPE_OF_OPERATION = {
     Operation.UPSERT_MEMORY: ThoughtType.MEMORY,
     Operation.DELETE_MEMORY: ThoughtType.MEMORY,
 }
+_OPERATIONS = frozenset(Operation)
 _TYPES = {each.value: each for each in ThoughtType}
 _STATUSES = {each.value: each for each in Status}
 
@@ -95,6 +96,12 @@ class Step:
     def name(self) -> str:
         """The span's name, such as `execute_tool weather`."""
         return self.span.name
+
+    @property
+    def subject(self) -> str:
+        """What the name says after its operation, such as `weather`."""
+        first, _, rest = self.name.partition(" ")
+        return rest if first in _OPERATIONS or first == self.operation else self.name
 
     @property
     def attributes(self) -> Mapping[str, Any]:

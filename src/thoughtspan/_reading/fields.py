@@ -4,10 +4,11 @@ import base64
 import re
 from typing import Any
 
+from thoughtspan._model.text import encodable
+
 Object = dict[str, Any]
 
 _HEX = re.compile(r"[0-9a-fA-F]+")
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _JSON_NAMES = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
 
 
@@ -35,7 +36,7 @@ def objects(owner: Object, key: str) -> list[Object]:
 def text(owner: Object, key: str) -> str:
     """JSON can spell half of a surrogate pair; UTF-8 cannot."""
     value: str = typed(owner, key, str)
-    return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    return encodable(value)
 
 
 def number(owner: Object, key: str, kind: type) -> Any:

@@ -1,15 +1,12 @@
 """Tells which kind of trace file some bytes are, and reads all of it or nothing."""
 
-import gzip
-import io
 import logging
 import re
-import zlib
 from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from thoughtspan._reading import jaeger, otlp, protobuf
+from thoughtspan._reading import compression, jaeger, otlp, protobuf
 from thoughtspan._reading.protobuf import SourceError
 
 log = logging.getLogger("thoughtspan")
@@ -22,10 +19,6 @@ _WITH_LENGTHS = re.compile(rb"[\0-\x08]...\n", re.DOTALL)
 _REQUEST = re.compile(rb"\n(?!\0).{0,4096}?[\0-\x08\x0e-\x1f]", re.DOTALL)
 
 
-class TooLarge(SourceError):
-    pass
-
-
 class NoSpans(SourceError):
     pass
 
@@ -33,7 +26,7 @@ class NoSpans(SourceError):
 def decode(data: bytes, max_bytes: int) -> TracesData:
     """At least one span, and each with valid ids. `max_bytes` bounds what gzip inflates to."""
     if data.startswith(_GZIP):
-        data = _inflated(data, max_bytes)
+        data = compression.inflate(data, max_bytes)
     if _ZSTD.match(data):
         raise SourceError("it is compressed with zstd; only gzip is read")
     if _WITH_LENGTHS.match(data):
@@ -52,18 +45,6 @@ def decode(data: bytes, max_bytes: int) -> TracesData:
     if not count:
         raise NoSpans("it has no spans")
     return traces
-
-
-def _inflated(data: bytes, max_bytes: int) -> bytes:
-    try:
-        inflated = gzip.GzipFile(fileobj=io.BytesIO(data)).read(max_bytes + 1)
-    except EOFError:
-        raise SourceError(f"byte {len(data):,}: the gzip data is cut short") from None
-    except (OSError, zlib.error):
-        raise SourceError("the gzip data is damaged") from None
-    if len(inflated) > max_bytes:
-        raise TooLarge(f"it inflates beyond the limit of {max_bytes >> 20} MiB")
-    return inflated
 
 
 def _with_lengths(data: bytes) -> TracesData:

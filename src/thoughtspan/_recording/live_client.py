@@ -1,13 +1,13 @@
 """The live channel's requests to a viewer. Imports no SDK, since commands use it too."""
 
 import contextlib
-import ipaddress
 import logging
 import os
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 import requests
+
+from thoughtspan._model.hosts import is_local
 
 THREAD = "thoughtspan-live"
 TIMEOUT = "no answer"
@@ -26,14 +26,6 @@ def _not_ours(record: logging.LogRecord) -> bool:
     return not (record.threadName or "").startswith(THREAD)
 
 
-def _is_local(address: str) -> bool:
-    host = (urlsplit(address).hostname or "").rstrip(".")
-    with contextlib.suppress(ValueError):
-        number = ipaddress.ip_address(host)
-        return number.is_loopback or number.is_unspecified
-    return host.rpartition(".")[2] == "localhost"
-
-
 class Client:
     """For one thread of one process."""
 
@@ -41,7 +33,7 @@ class Client:
         self._address = address
         self._token = token
         self._session = requests.Session()
-        if _is_local(address):
+        if is_local(address):
             # A proxy cannot reach this machine's loopback, and has no business reading the steps.
             self._session.trust_env = False
             self._session.verify = os.environ.get("REQUESTS_CA_BUNDLE") or True

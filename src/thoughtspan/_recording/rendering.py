@@ -8,6 +8,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
+from thoughtspan._model.text import encodable
 from thoughtspan._recording.redaction import SECRET_MARKER, Redactor
 from thoughtspan._recording.views import MAX_ITEMS, placeholder, view
 
@@ -17,7 +18,6 @@ SHORT = 96  # A longer string waits for its share of the room that is left.
 _MAX_DEPTH = 12
 _LINE_BYTES = 160
 _REMEMBERED = 16
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _DATA_URI = re.compile(r"data:([\w.+-]{1,40}/[\w.+-]{1,80});base64,")
 
 
@@ -65,10 +65,8 @@ class Renderer:
 
     def clean(self, text: str, key: str = "") -> str:
         """A whole, short text, safe to send."""
-        if not text.isascii():
-            # One lone surrogate would make the exporter lose its whole batch.
-            text = _SURROGATE.sub("\ufffd", text)
-        return self.redactor.text(text, key)
+        # One lone surrogate would make the exporter lose its whole batch.
+        return self.redactor.text(encodable(text), key)
 
     def text(self, text: str, room: int | None = None) -> str:
         """At most `room` bytes, also once escaped as JSON; a cut says how long the text was."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from thoughtspan._model.run import Run
+from thoughtspan._model.text import printable
 from thoughtspan._reading.exports.regression.steps import Entry, end_of, steps_of
 from thoughtspan._replay.matching import agrees
 from thoughtspan._replay.player import Played, Player
@@ -126,6 +127,6 @@ def _shortened(lines: list[str]) -> Iterator[str]:
         if left_out:
             yield f"  … {left_out} more"
         left_out = 0
-        yield "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+        yield printable(line)
     if left_out:
         yield f"  … {left_out} more"

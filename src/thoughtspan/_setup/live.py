@@ -29,7 +29,6 @@ def connect(chosen: Settings, provider: TracerProvider | None) -> LiveChannel | 
     if channel is None:
         channels.append(channel := LiveChannel(*wanted))
     channel.retired = False
-    channel.own_rules = bool(chosen.redact_patterns or chosen.redactor)
     # A provider that the program sets later is met at its first step.
     if hasattr(provider := provider or trace.get_tracer_provider(), "add_span_processor"):
         channel.watch(provider)

@@ -1,5 +1,7 @@
 """Puts the routes, the guard and the page together."""
 
+import contextlib
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
@@ -25,6 +27,7 @@ from thoughtspan._viewer.steering import exchange
 from thoughtspan._viewer.steering import routes as steering
 from thoughtspan._viewer.store.database import StoreError
 from thoughtspan._viewer.workbench import routes as workbench
+from thoughtspan._viewer.workbench.bench import Bench
 
 
 def routes() -> FastAPI:
@@ -37,7 +40,7 @@ def routes() -> FastAPI:
         redoc_url=None,
         responses={"4XX": {"model": shapes.Problem, "description": "Refused"}},
         generate_unique_id_function=lambda route: route.name,
-        lifespan=lambda app: app.state.context.running(),
+        lifespan=_serving,
         # A viewer that traced itself could be sent its own spans, without end.
         telemetry={"auto_configure": False, "exclude": lambda _: True},
         exception_handlers={
@@ -61,11 +64,25 @@ def routes() -> FastAPI:
 def create(context: Context) -> FastAPI:
     app = routes()
     app.state.context = context
-    context.services.insert(0, lambda: steering.upkeep(context))
     app.add_middleware(access.Guard, any_host=context.needs_token)
     docs.add_to(app)
     app.frontend("/", directory=Path(__file__).with_name("static"), fallback=None)
     return app
+
+
+@contextlib.asynccontextmanager
+async def _serving(app: FastAPI) -> AsyncIterator[None]:
+    """All that runs while the viewer serves. It starts in this order, and stops in reverse."""
+    context: Context = app.state.context
+    async with contextlib.AsyncExitStack() as stack:
+        await stack.enter_async_context(context.running())
+        stack.enter_context(context.search.running())
+        if context.launch:
+            stack.enter_context(context.launch.published())
+        await stack.enter_async_context(steering.upkeep(context))
+        if isinstance(context.workbench, Bench):
+            await stack.enter_async_context(context.workbench.running())
+        yield
 
 
 async def _refused(request: Request, error: HTTPException) -> Response:

@@ -34,10 +34,8 @@ class Context:
         self.closing = False
         self.steering = State()
         self.launch: Launch | None = None  # Only without tokens.
-        self.workbench: object = None
+        self.workbench: object = None  # A Bench, whose module imports this one.
         self.agent_token = secrets.token_urlsafe(32)  # The attached agent's, with the role ingest.
-        # Each lasts as long as the viewer serves.
-        self.services: list[Callable[[], contextlib.AbstractAsyncContextManager[object]]] = []
         self.waiting_bytes = 0
         self.search = Keeper(database, lambda: self.waiting_bytes > 0, self._complain)
         self._thread = ThreadPoolExecutor(1, "thoughtspan-store")
@@ -62,13 +60,7 @@ class Context:
         upkeep = [asyncio.create_task(self.repeat(job)) for job in (self._age, self._trim)]
         upkeep.append(asyncio.create_task(memory.give_back_when_quiet()))
         try:
-            async with contextlib.AsyncExitStack() as stack:
-                stack.enter_context(self.search.running())
-                if self.launch:
-                    stack.enter_context(self.launch.published())
-                for service in self.services:
-                    await stack.enter_async_context(service())
-                yield
+            yield
         finally:
             for task in upkeep:
                 task.cancel()

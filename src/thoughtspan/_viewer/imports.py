@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Request
 from typing_extensions import TypedDict
 
-from thoughtspan._reading import files, protobuf
+from thoughtspan._reading import compression, files, protobuf
 from thoughtspan._viewer import receiver
 from thoughtspan._viewer.access import needs
 from thoughtspan._viewer.context import Context, Shared
@@ -43,9 +43,9 @@ def _store(context: Context, writer: Writer, body: bytes) -> list[str]:
     try:
         traces = files.decode(body, MAX_BYTES)
         if sum(1 for _ in protobuf.all_spans(traces)) > MAX_SPANS:
-            raise files.TooLarge(f"it has more than the limit of {MAX_SPANS:,} spans")
+            raise compression.TooLarge(f"it has more than the limit of {MAX_SPANS:,} spans")
         return importing.add(context.database, writer, [traces])
-    except files.TooLarge as error:
+    except compression.TooLarge as error:
         raise HTTPException(413, f"Nothing was imported: {error}; {_INSTEAD}.") from None
     except protobuf.SourceError as error:
         raise HTTPException(400, f"Nothing was imported: {error}.") from None

@@ -2,10 +2,7 @@
 
 import asyncio
 import contextlib
-import gzip
-import io
 import re
-import zlib
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
@@ -13,7 +10,7 @@ from fastapi import APIRouter, Header, HTTPException, Request, Response
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from starlette.requests import ClientDisconnect
 
-from thoughtspan._reading import otlp, protobuf
+from thoughtspan._reading import compression, otlp, protobuf
 from thoughtspan._viewer import replies
 from thoughtspan._viewer.access import needs
 from thoughtspan._viewer.context import Context, Shared
@@ -121,19 +118,12 @@ async def _read(request: Request, context: Context, body: bytearray, limit: int)
 
 def _inflated(body: bytes, encoding: str) -> bytes:
     try:
-        if encoding == "gzip":
-            body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BYTES + 1)
-        elif encoding == "deflate":
-            stream = zlib.decompressobj()
-            body = stream.decompress(body, MAX_BYTES + 1)
-            if len(body) <= MAX_BYTES and not stream.eof:
-                raise EOFError
-    except (OSError, EOFError, zlib.error):
-        raise HTTPException(400, f"The body is not valid {encoding}, or is cut short.") from None
-    if len(body) > MAX_BYTES:
+        return body if encoding == "identity" else compression.inflate(body, MAX_BYTES, encoding)
+    except compression.TooLarge:
         limit = f"the limit of {MAX_BYTES >> 20} MiB"
-        raise HTTPException(413, f"The body inflates beyond {limit}; {_INSTEAD}.")
-    return body
+        raise HTTPException(413, f"The body inflates beyond {limit}; {_INSTEAD}.") from None
+    except protobuf.SourceError:
+        raise HTTPException(400, f"The body is not valid {encoding}, or is cut short.") from None
 
 
 def _store(writer: Writer, body: bytes, kind: str, lease: str | None) -> int:

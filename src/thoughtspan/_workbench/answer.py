@@ -28,20 +28,15 @@ class Answer:
         self._current: _Reply | None = None
 
     @functools.cached_property
-    def _settings(self) -> settings.Settings:
-        return recorder.active.settings if recorder.active else settings.load()[0]
-
-    @functools.cached_property
     def render(self) -> Renderer:
-        return Renderer(Redactor(self._settings), _MAX_BYTES)
+        chosen = recorder.active.settings if recorder.active else settings.load()[0]
+        return Renderer(Redactor(chosen), _MAX_BYTES)
 
     def add(self, call: object, piece: str) -> None:
         if not piece or (call is not _OUTPUT and _OUTPUT in self._replies):
             return
         if (reply := self._replies.get(call)) is None:
-            own_rules = bool(self._settings.redact_patterns or self._settings.redactor)
-            text = StreamedText(self.render, own_rules=own_rules)
-            reply = self._current = self._replies[call] = _Reply(text)
+            reply = self._current = self._replies[call] = _Reply(StreamedText(self.render))
         reply.pieces.append(piece)
         reply.text.add(piece)
 

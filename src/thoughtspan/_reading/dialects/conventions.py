@@ -5,13 +5,13 @@ from typing import Any
 
 from thoughtspan._model import names
 from thoughtspan._model.run import Step
+from thoughtspan._model.text import encodable
 from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._reading import content
 from thoughtspan._reading.dialects import langchain, messages
 from thoughtspan._reading.dialects.draft import (
     Draft,
     as_object,
-    encodable,
     structured,
     take_numbered,
 )

@@ -7,10 +7,10 @@ from typing import Any
 
 from thoughtspan._model import names
 from thoughtspan._model.run import Span
+from thoughtspan._model.text import encodable
 from thoughtspan._reading import content
 
 _NUMBERED = re.compile(r"([0-9]{1,9})\.(.+)", re.DOTALL)
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 class Draft:
@@ -51,11 +51,6 @@ class Draft:
         for old, new in table.items():
             if old in self.attributes and new not in self.attributes:
                 self.attributes[new] = self.attributes.pop(old)
-
-
-def encodable(text: str) -> str:
-    """JSON inside an attribute can spell half of a surrogate pair, which no attribute may hold."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def first_text(*values: Any) -> str:

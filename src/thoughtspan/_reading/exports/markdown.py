@@ -12,6 +12,7 @@ from pathlib import PurePath
 
 from thoughtspan._model import names
 from thoughtspan._model.run import Run, Step
+from thoughtspan._model.text import printable
 from thoughtspan._model.vocabulary import Status, ThoughtType
 from thoughtspan._reading import content
 from thoughtspan._reading.exports import flow, words
@@ -50,7 +51,7 @@ def _prose(text: str) -> str:
 
 
 def _block(lines: list[str]) -> str:
-    text = "\n".join(words.printable(line.expandtabs(4)) for line in lines)
+    text = "\n".join(printable(line.expandtabs(4)) for line in lines)
     fence = _ticks(text, 3)
     return f"{fence}text\n{text}\n{fence}"
 

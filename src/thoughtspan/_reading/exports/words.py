@@ -7,6 +7,7 @@ from enum import Enum
 
 from thoughtspan._model import names
 from thoughtspan._model.run import Run, Step
+from thoughtspan._model.text import printable as printable
 from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._reading import content
 from thoughtspan._reading.exports.data import UNFINISHED
@@ -14,7 +15,6 @@ from thoughtspan._reading.findings.words import count, duration, tokens
 
 WIDTH = 46
 INK, FAINT = "#1F2937", "#6B7280"
-_JOINERS = "\u200c\u200d"  # Invisible, but part of Persian words and of emoji.
 _OPERATIONS = frozenset(Operation)
 
 
@@ -40,11 +40,6 @@ class Card:
     title: str
     tone: Tone
     lines: list[str] = field(default_factory=list)
-
-
-def printable(text: str) -> str:
-    """Controls and the marks that reorder text become escapes, such as `\\x1b`."""
-    return "".join(c if c.isprintable() or c in _JOINERS else ascii(c)[1:-1] for c in text)
 
 
 def line(text: str, limit: int = WIDTH) -> str:

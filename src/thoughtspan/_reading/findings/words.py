@@ -6,8 +6,6 @@ from thoughtspan._model import names
 from thoughtspan._model.run import Run, Step
 from thoughtspan._model.vocabulary import Operation
 
-_PREFIXES = frozenset(Operation) - {Operation.TURN}
-
 
 def name_of(step: Step) -> str:
     """`geocode` for `execute_tool geocode`."""
@@ -17,8 +15,8 @@ def name_of(step: Step) -> str:
         )
     if stated := step.text(names.NAME):
         return stated
-    first, _, rest = step.name.partition(" ")
-    return rest if rest and (first in _PREFIXES or first == step.operation) else step.name
+    is_turn = step.name.startswith(f"{Operation.TURN} ")  # Its number alone would say nothing.
+    return step.name if is_turn else step.subject or step.name
 
 
 def cut(text: str, size: int = 60) -> str:

@@ -52,7 +52,6 @@ class LiveChannel(SpanProcessor):
     def __init__(self, address: str, token: str | None = None) -> None:
         self.address = address
         self.token = token
-        self.own_rules = False  # Whether the user has added to redaction.
         self.retired = False  # It only sees its open steps to their end.
         self._skeletons = Skeletons()
         self._providers: weakref.WeakSet[object] = weakref.WeakSet()
@@ -118,10 +117,10 @@ class LiveChannel(SpanProcessor):
     def streamed(self, span: SpanContext, text: str, render: Renderer, *, reasoning: bool) -> None:
         if step := self._open.get((span.trace_id, span.span_id)):
             if reasoning:
-                step.reasoning = step.reasoning or StreamedText(render, own_rules=self.own_rules)
+                step.reasoning = step.reasoning or StreamedText(render)
                 step.reasoning.add(text)
             else:
-                step.text = step.text or StreamedText(render, own_rules=self.own_rules)
+                step.text = step.text or StreamedText(render)
                 step.text.add(text)
 
     def _wake(self) -> None:

@@ -34,9 +34,8 @@ _UNFINISHED = re.compile(
 class StreamedText:
     """The agent's thread calls `add`, which only queues. One other thread calls `shown`."""
 
-    def __init__(self, render: Renderer, *, own_rules: bool) -> None:
+    def __init__(self, render: Renderer) -> None:
         self._render = render
-        self._own_rules = own_rules
         self._pieces: deque[str] = deque()
         self._added = self._read = 0
         self._text = self._shown = ""
@@ -69,7 +68,7 @@ class StreamedText:
         """How much of the text no further chunk can turn into a secret."""
         start = max(len(cleaned) - _REACH, 0)
         # Nothing is known of what the user's rules look for.
-        if not self._own_rules:
+        if not self._render.redactor.is_custom:
             unfinished = _UNFINISHED.search(cleaned, start)
             start = len(cleaned) - _length(_LAST_WORDS_REVERSED, cleaned[start:][::-1])
             start = min(start, unfinished.start()) if unfinished else start

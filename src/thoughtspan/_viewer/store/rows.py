@@ -6,7 +6,7 @@ from typing import cast
 
 from thoughtspan._model import names
 from thoughtspan._model.run import Span, Step, Unended
-from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
+from thoughtspan._model.vocabulary import Status, ThoughtType
 from thoughtspan._reading import content
 from thoughtspan._reading.exports import UNFINISHED
 from thoughtspan._reading.findings import signs
@@ -26,7 +26,6 @@ DERIVATION = 2
 
 _LINE = 240
 _LIVE_TEXT = 8000
-_OPERATIONS = frozenset(Operation)
 # All that `Tree`, `Totals`, `place` and `summary` read. Findings name what else they need.
 _STRUCTURE = (
     names.TYPE,
@@ -78,9 +77,7 @@ def structure(span: Span) -> Span:
 
 
 def label(step: Step) -> str:
-    first, _, rest = step.name.partition(" ")
-    unprefixed = rest if first in _OPERATIONS or first == step.operation else step.name
-    return line(step.text(names.NAME) or unprefixed)
+    return line(step.text(names.NAME) or step.subject)
 
 
 def run_name(lead: Step) -> str:

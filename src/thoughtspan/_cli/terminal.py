@@ -1,0 +1,27 @@
+"""How a command writes plain lines."""
+
+import contextlib
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable
+
+from thoughtspan._model.text import printable
+
+_MAX_WIDTH = 120
+
+
+def say(line: str) -> None:
+    """Standard output is for the result, or is the program's."""
+    with contextlib.suppress(OSError):
+        print(f"thoughtspan: {line}", file=sys.stderr, flush=True)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """As text that a terminal can only display. Indented lines are wrapped to its width."""
+    width = max(min(shutil.get_terminal_size((_MAX_WIDTH, 0)).columns, _MAX_WIDTH), 40)
+    for line in map(printable, lines):
+        if len(line) > width and (indent := len(line) - len(line.lstrip())):
+            hanging = " " * (indent + 2)
+            line = textwrap.fill(line, width, subsequent_indent=hanging, break_on_hyphens=False)
+        print(line)
