@@ -125,7 +125,10 @@ def test_parallel_interrupts_each_get_their_answer(bench):
     for request, value in zip(bench.pending(turn["id"]), ("Porto", {"n": 1}), strict=True):
         assert request["arguments"] == {"value": {"question": "Which city?"}}
         bench.decide(request, "answer", arguments=value)
-    assert bench.end(turn)["answer"].endswith("told 'Porto', told {'n': 1}, a done.")
+    # The two requests look the same, and either may be listed first.
+    assert bench.end(turn)["answer"].endswith(
+        ("told 'Porto', told {'n': 1}, a done.", "told {'n': 1}, told 'Porto', a done.")
+    )
     assert bench.ledger == ["a"]
 
 
