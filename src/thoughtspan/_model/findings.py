@@ -1,0 +1,22 @@
+"""The kinds of finding. Readers make them, and a steering rule may name them."""
+
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    """In the order in which a reader should learn of them."""
+
+    ROOT_CAUSE = "root_cause"
+    LOST = "lost"
+    STALLED = "stalled"
+    FAILURE_RISK = "failure_risk"
+    RECOVERED_ERROR = "recovered_error"
+    LOOP = "loop"
+    TRUNCATED_REPLY = "truncated_reply"
+    EMPTY_RETRIEVAL = "empty_retrieval"
+    DUPLICATE_CALL = "duplicate_call"
+    GROWING_PROMPT = "growing_prompt"
+    UNUSUAL_PATH = "unusual_path"
+    SLOW_STEP = "slow_step"
+    WAITING = "waiting"
+    BOTTLENECK = "bottleneck"
