@@ -25,9 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--time-limit",
         metavar="SECONDS",
-        type=number(
-            float, lambda value: 0 <= value < 1e9, "a number of seconds, or 0 for no limit"
-        ),
+        type=_seconds,
         help=f"for each turn, without waits for a person (default: {_TIME_LIMIT}; 0 for none)",
     )
     add(

@@ -1,7 +1,10 @@
 """How a command refuses."""
 
+import contextlib
 import importlib.util
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+_VIEWER_MODULES = ("fastapi", "uvicorn", "websockets", "platformdirs", "fastapi_offline")
 
 
 class CommandError(Exception):
@@ -18,3 +21,24 @@ def require_extra(extra: str, *modules: str) -> None:
         raise CommandError(
             f'this command needs {", ".join(missing)}: pip install "thoughtspan[{extra}]"'
         )
+
+
+def require_viewer(modules: Sequence[str] = _VIEWER_MODULES) -> None:
+    """A service's own environment may well have a FastAPI, but one too old for the viewer."""
+    from importlib import metadata
+
+    from packaging.requirements import Requirement
+
+    require_extra("viewer", *modules)
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        for wanted in map(Requirement, metadata.requires("thoughtspan") or ()):
+            if wanted.name.replace("-", "_") not in modules:
+                continue
+            if not wanted.specifier.contains(
+                found := metadata.version(wanted.name), prereleases=True
+            ):
+                raise CommandError(
+                    f"the viewer needs {wanted.name}{wanted.specifier}, and this environment has "
+                    f'{found}: pip install "thoughtspan[viewer]". If your program needs {found}, '
+                    "do that in another environment, and run `thoughtspan serve` from there"
+                )

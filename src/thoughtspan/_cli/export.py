@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from thoughtspan._cli import sources
-from thoughtspan._cli.errors import CommandError, require_extra
+from thoughtspan._cli.errors import CommandError, require_viewer
 from thoughtspan._cli.options import add_db
 from thoughtspan._cli.terminal import say
 from thoughtspan._model.run import Run
@@ -37,7 +37,7 @@ def execute(args: argparse.Namespace) -> int:
     try:
         request = Request(Format(args.format), args.diagram and Diagram(args.diagram), args.agent)
         if request.format is Format.HTML:
-            require_extra("viewer", "fastapi", "platformdirs")
+            require_viewer(["fastapi", "platformdirs"])
         _keep_inputs(args)
         traces, runs = sources.recording_of(args.source, args.db)
         if args.run is not None:

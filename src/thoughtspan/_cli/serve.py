@@ -6,10 +6,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from thoughtspan._cli import attach
-from thoughtspan._cli.errors import CommandError, require_extra
+from thoughtspan._cli.errors import CommandError, require_viewer
 from thoughtspan._cli.options import add_db, add_model, number, port_number
 from thoughtspan._cli.terminal import say
-from thoughtspan._cli.viewing import VIEWER_MODULES
 from thoughtspan._model.hosts import is_loopback
 from thoughtspan._model.settings import VIEWER_PORT
 
@@ -39,7 +38,7 @@ def _limit(kind: type) -> Callable[[str], float]:
 
 
 def execute(args: argparse.Namespace) -> int:
-    require_extra("viewer", *VIEWER_MODULES)
+    require_viewer()
     from thoughtspan._reading.protobuf import SourceError
     from thoughtspan._viewer import launch, server
     from thoughtspan._viewer.store.database import StoreError

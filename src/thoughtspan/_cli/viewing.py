@@ -12,12 +12,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from thoughtspan._cli.errors import CommandError, require_extra
+from thoughtspan._cli.errors import CommandError, require_viewer
 from thoughtspan._cli.options import port_number as port_number
 from thoughtspan._cli.terminal import say as say
 from thoughtspan._model.settings import VIEWER_PORT, Settings
 
-VIEWER_MODULES = ("fastapi", "uvicorn", "websockets", "platformdirs", "fastapi_offline")
 _HOST = "127.0.0.1"
 _STOP_SECONDS = 10
 _SERVE = f"import sys, {__name__} as viewing; sys.exit(viewing._serve_while_wanted())"
@@ -75,7 +74,7 @@ def opened(
     if running is not None:
         yield running
         return
-    require_extra("viewer", *VIEWER_MODULES)
+    require_viewer()
     with _started(port, args.db, serve_flags) as viewer:
         yield viewer
 
@@ -136,7 +135,7 @@ def _serve_while_wanted() -> int:
 
     def watch() -> None:
         os.read(0, 1)
-        os.kill(os.getpid(), signal.SIGTERM)
+        signal.raise_signal(signal.SIGTERM)  # On Windows, `os.kill` would skip the handler.
 
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # It may have been inherited as ignored.
     threading.Thread(target=watch, daemon=True).start()
