@@ -1,50 +1,8 @@
-"""What `import thoughtspan` offers, and that it does nothing else."""
+"""Importing the package, or starting a command, does no more than it must."""
 
-import inspect
 import subprocess
 import sys
 from textwrap import dedent
-
-from inline_snapshot import snapshot
-
-import thoughtspan
-from thoughtspan import testing
-
-
-def surface(module):
-    for name in module.__all__:
-        value = getattr(module, name)
-        if inspect.isclass(value):
-            yield name, [key for key in vars(value) if not key.startswith("_")]
-        else:
-            yield name, list(inspect.signature(value).parameters) if callable(value) else None
-
-
-def test_the_public_names_are_a_promise():
-    assert dict(surface(thoughtspan)) == snapshot(
-        {
-            "Rejected": [],
-            "RunCancelled": [],
-            "RunSampler": ["on_start", "on_end", "force_flush", "shutdown"],
-            "StepHandle": ["record", "handoff", "fail"],
-            "ThoughtspanInstrumentor": ["instrumentation_dependencies"],
-            "__version__": None,
-            "attributes": ["custom", "user", "conversation", "more"],
-            "current_step": [],
-            "feedback": [],
-            "flush": ["timeout"],
-            "gate": ["name", "approve", "otherwise", "rules"],
-            "init": ["service_name", "options"],
-            "step": ["name", "type", "model", "provider", "input"],
-        }
-    )
-    assert dict(surface(testing)) == snapshot(
-        {
-            "Capture": ["spans", "thoughts", "tree"],
-            "capture": ["options"],
-            "replay": ["steps", "real"],
-        }
-    )
 
 
 def test_importing_starts_nothing():
@@ -62,3 +20,18 @@ def test_importing_starts_nothing():
     """
     result = subprocess.run([sys.executable, "-c", dedent(code)], capture_output=True, text=True)
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+def test_reading_the_command_line_loads_no_heavy_library():
+    code = """
+        import sys
+        before = set(sys.modules)
+        from thoughtspan._cli import parser
+        parser().format_help()
+        print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+    """
+    result = subprocess.run([sys.executable, "-c", dedent(code)], capture_output=True, text=True)
+    assert (set(result.stdout.split()) - {"typing_extensions"}, result.stderr) == (
+        {"thoughtspan"},
+        "",
+    )

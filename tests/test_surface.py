@@ -1,0 +1,502 @@
+"""All that users may rely on. A line here may gain something; none may lose anything.
+
+After an addition: `pytest tests/test_surface.py --inline-snapshot=fix`.
+"""
+
+import argparse
+import importlib
+import importlib.metadata
+import inspect
+import pkgutil
+import typing
+
+from fastapi.dependencies.utils import get_flat_params
+from fastapi.routing import iter_route_contexts
+from inline_snapshot import snapshot
+
+import thoughtspan
+from thoughtspan import _cli
+from thoughtspan._model import metrics, names, settings, vocabulary
+from thoughtspan._model.run import Unended
+from thoughtspan._model.steering import Request
+from thoughtspan._reading.findings.finding import Kind, Severity
+from thoughtspan._recording.decorator import StepType
+from thoughtspan._steering import notices
+from thoughtspan._viewer import app
+
+
+def text(lines):
+    return "".join(f"{line}\n" for line in lines)
+
+
+def signature(function):
+    """Without types, which each Python writes differently; `**options` is spelt out."""
+    parameters = []
+    for each in inspect.signature(function).parameters.values():
+        hint = typing.get_type_hints(function)[each.name] if each.kind is each.VAR_KEYWORD else None
+        if typing.get_origin(hint) is typing.Unpack:
+            (options,) = typing.get_args(hint)
+            parameters += [
+                each.replace(name=key, kind=each.KEYWORD_ONLY, default=...)
+                for key in options.__annotations__
+            ]
+        elif each.name != "self" and not each.name.startswith("_"):
+            parameters.append(each)
+    bare = [each.replace(annotation=each.empty) for each in parameters]
+    return str(inspect.Signature(bare)).replace("Ellipsis", "...")
+
+
+def members(name, value):
+    if not inspect.isclass(value):
+        yield name + (signature(value) if callable(value) else "")
+        return
+    bases = (
+        base.__name__ for base in value.__mro__[1:] if base.__module__ != "thoughtspan._model.stops"
+    )
+    yield f"class {name}({next(bases)})"
+    for key, member in vars(value).items():
+        if key == "__init__" or not key.startswith("_"):
+            yield f"  {key}{signature(member) if callable(member) else ''}"
+
+
+def test_python():
+    modules = [
+        each.name for each in pkgutil.iter_modules(thoughtspan.__path__) if each.name[0] != "_"
+    ]
+    lines = []
+    for module in (
+        thoughtspan,
+        *(importlib.import_module(f".{each}", "thoughtspan") for each in modules),
+    ):
+        for name in module.__all__:
+            lines += members(f"{module.__name__}.{name}", getattr(module, name))
+    assert text(lines) == snapshot("""\
+class thoughtspan.Rejected(RuntimeError)
+  __init__(message, outcome='reject')
+class thoughtspan.RunCancelled(RuntimeError)
+class thoughtspan.RunSampler(SpanProcessor)
+  __init__(processor, sample='5%,30s')
+  on_start(span, parent_context=None)
+  on_end(span)
+  force_flush(timeout_millis=30000)
+  shutdown()
+class thoughtspan.StepHandle(object)
+  __init__()
+  record(*, input=None, output=None, reasoning=None, tool_calls=(), input_tokens=None, output_tokens=None, cached_tokens=None, reasoning_tokens=None)
+  handoff(to, reason=None)
+  fail(error)
+class thoughtspan.ThoughtspanInstrumentor(BaseInstrumentor)
+  __init__()
+  instrumentation_dependencies()
+thoughtspan.__version__
+thoughtspan.attributes(custom=None, /, *, user=None, conversation=None, **more)
+thoughtspan.current_step()
+thoughtspan.feedback()
+thoughtspan.flush(timeout=5.0)
+thoughtspan.gate(name=None, *, approve=None, otherwise=None, timeout=..., when=..., when_output=..., max_repeats=..., max_steps=..., max_tokens=..., max_cost=..., findings=..., webhook=..., on_request=...)
+thoughtspan.init(*, service_name=None, content=..., max_content_bytes=..., redact_off=..., redact_patterns=..., redactor=..., sample=..., instrument=..., stall_seconds=..., prices=..., viewer=..., viewer_token=...)
+thoughtspan.step(name=None, *, type=None, model=None, provider=None, input=None)
+class thoughtspan.langchain.SteeringMiddleware(AgentMiddleware)
+  __init__(approve=(), *, timeout=..., when=..., when_output=..., max_repeats=..., max_steps=..., max_tokens=..., max_cost=..., findings=..., webhook=..., on_request=...)
+  wrap_tool_call(request, handler)
+  awrap_tool_call(request, handler)
+  wrap_model_call(request, handler)
+  awrap_model_call(request, handler)
+class thoughtspan.testing.Capture(object)
+  __init__()
+  spans
+  thoughts()
+  tree(*, ordered=True)
+thoughtspan.testing.capture(*, content=..., max_content_bytes=..., redact_off=..., redact_patterns=..., redactor=..., sample=..., instrument=..., stall_seconds=..., prices=..., viewer=..., viewer_token=...)
+thoughtspan.testing.replay(steps, *, real=())
+""")
+
+
+def test_distribution():
+    installed = importlib.metadata.distribution("thoughtspan")
+    assert sorted(f"{each.group}: {each.name}" for each in installed.entry_points) == snapshot(
+        ["console_scripts: thoughtspan", "opentelemetry_instrumentor: thoughtspan"]
+    )
+    assert sorted(installed.metadata.get_all("Provides-Extra")) == snapshot(
+        ["demo", "prices", "search", "viewer"]
+    )
+
+
+def commands(name, parser):
+    words, below = [name], {}
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            below = action.choices
+        elif action.dest != "help" and action.help != argparse.SUPPRESS:
+            word = "/".join(action.option_strings) or action.metavar or action.dest.upper()
+            if action.option_strings and action.nargs != 0:
+                word += "=" + "|".join(action.choices or ())
+                word += f"({action.default})" if action.default else ""
+            word += "..." * (action.nargs in ("+", argparse.REMAINDER))
+            words.append(word if action.required else f"[{word}]")
+    yield " ".join(words)
+    for word, inner in below.items():
+        yield from commands(f"{name} {word}", inner)
+
+
+def test_commands():
+    assert text(commands("thoughtspan", _cli.parser())) == snapshot("""\
+thoughtspan [--version]
+thoughtspan demo [--scenario=trip|trip-fixed|approval|assistant|failing] [--model=] [--base-url=] [--prompt=] [--no-view] [--port=] [--db=]
+thoughtspan run [--view] [--port=] [--db=] COMMAND...
+thoughtspan serve [--host=(127.0.0.1)] [--port=(4380)] [--db=] [--model=] [--require-tokens] [--jaeger=] [--tempo=] [--keep-days=] [--keep-runs=] [--keep-mb=] [--agent=] [--max-runs=] [--time-limit=] [--agent-mode=sync|async]
+thoughtspan steer
+thoughtspan steer list [--viewer=] [--port=] [--db=] [--run=] [--json]
+thoughtspan steer follow [--viewer=] [--port=] [--db=] [--run=] [--json]
+thoughtspan steer show [--viewer=] [--port=] [--db=] REQUEST
+thoughtspan steer approve [--viewer=] [--port=] [--db=] REQUEST [-m/--message=] [--as=] [--wait=(10)]
+thoughtspan steer edit [--viewer=] [--port=] [--db=] REQUEST [-m/--message=] [--set=] [--arguments=] [--as=] [--wait=(10)]
+thoughtspan steer reject [--viewer=] [--port=] [--db=] REQUEST [-m/--message=] [--as=] [--wait=(10)]
+thoughtspan steer answer [--viewer=] [--port=] [--db=] REQUEST [-m/--message=] VALUE [--json] [--as=] [--wait=(10)]
+thoughtspan steer pause [--viewer=] [--port=] [--db=] RUN [-m/--message=] [--as=] [--wait=(10)]
+thoughtspan steer step [--viewer=] [--port=] [--db=] RUN [-m/--message=] [--as=] [--wait=(10)]
+thoughtspan steer continue [--viewer=] [--port=] [--db=] RUN [-m/--message=] [--as=] [--wait=(10)]
+thoughtspan steer cancel [--viewer=] [--port=] [--db=] RUN [-m/--message=] [--as=] [--wait=(10)]
+thoughtspan steer feedback [--viewer=] [--port=] [--db=] RUN TEXT [--as=] [--wait=(10)]
+thoughtspan steer audit [--viewer=] [--port=] [--db=] [--run=] [--format=text|csv|jsonl(text)]
+thoughtspan steer link [--viewer=] [--port=] [--db=]
+thoughtspan show SOURCE [--db=]
+thoughtspan explain SOURCE [--json] [--db=]
+thoughtspan search QUERY... [--meaning] [--similar] [--model=] [--limit=(20)] [--json] [--db=]
+thoughtspan insights [SOURCE] [--agent=] [--service=] [--days=] [--among=] [--json] [--db=]
+thoughtspan diff A B [--db=]
+thoughtspan export SOURCE --format=json|otlp|markdown|plantuml|mermaid|svg|html|pytest [--diagram=activity|sequence|handoffs|graph] [--agent=] [--run=] [-o/--output=(-)] [--db=]
+thoughtspan import SOURCE... [--db=]
+thoughtspan doctor
+thoughtspan token
+thoughtspan token create NAME --role=ingest|read|operate [--db=]
+thoughtspan token list [--db=]
+thoughtspan token revoke NAME [--db=]
+""")
+
+
+def test_routes():
+    """Also the WebSockets and the others that the API's description leaves out."""
+    lines = []
+    for route in iter_route_contexts(app.routes().routes):
+        methods = sorted(getattr(route, "methods", None) or ["WS"])
+        fields = get_flat_params(route.dependant) if hasattr(route, "dependant") else []
+        given = [each.alias for each in fields if f"{{{each.alias}}}" not in route.path]
+        lines.append(" ".join([methods[0], route.path, *given]))
+    assert text(sorted(lines, key=lambda line: line.split()[1])) == snapshot("""\
+GET /api/agent
+GET /api/agent/threads
+GET /api/agent/threads/{thread} after
+POST /api/agent/turns/{id}/cancel
+GET /api/approvals/{id}
+POST /api/approvals/{id}/decision
+GET /api/audit run after limit
+GET /api/audit/export format run
+GET /api/conversations after limit status failures name service conversation text since until among
+GET /api/diff a b
+GET /api/filters
+POST /api/import
+GET /api/insights since
+GET /api/insights/agent name service since
+POST /api/run_agent
+GET /api/runs after limit status failures name service conversation text since until among
+GET /api/runs/{id}
+DELETE /api/runs/{id}
+GET /api/runs/{id}/agents
+GET /api/runs/{id}/branches step
+POST /api/runs/{id}/branches
+GET /api/runs/{id}/complexity
+POST /api/runs/{id}/controls
+GET /api/runs/{id}/events cursor last-event-id
+GET /api/runs/{id}/export format diagram agent
+POST /api/runs/{id}/fetch
+GET /api/runs/{id}/findings
+GET /api/runs/{id}/similar limit
+GET /api/runs/{id}/steps/{step} full
+GET /api/runs/{id}/steps/{step}/prompt offset limit full
+GET /api/search q meaning limit whole
+PUT /api/search/meaning
+GET /api/search/status
+GET /api/session
+POST /api/session
+DELETE /api/session
+GET /api/session/launch
+GET /api/steering run after
+GET /api/usage status failures name service conversation text since until among
+GET /healthz
+GET /openapi.json
+POST /v1/live thoughtspan-lease
+POST /v1/logs
+POST /v1/metrics
+POST /v1/steering
+POST /v1/traces
+WS /ws/steering run
+WS /ws/thoughts run cursor steps
+""")
+
+
+def test_json_keys():
+    schemas = app.routes().openapi()["components"]["schemas"]
+    keys = {name: each.get("properties") or each.get("enum", ()) for name, each in schemas.items()}
+    assert text(f"{name}: {' '.join(each)}" for name, each in keys.items() if each) == snapshot("""\
+Agent: name steps duration failed_steps input_tokens output_tokens
+Agents: agents edges
+Approval: id run step agent kind name rule reason arguments output digest actions asked deadline arguments_text status silent decision
+AttachedAgent: name status error remembers has_checkpointer examples
+Attribute: name value
+Audit: entries next
+AuditEntry: number time who action run request agent subject why detail
+Band: runs failed among least most rate_low rate_high duration cost priced
+Body_set_meaning: on
+BranchOrigin: run step
+BranchTool: step name
+Branching: branch_of branches thread prompt refusal reused again
+Bucket: start runs failed_runs failed_steps input_tokens output_tokens cost
+Change: run steps
+Chart: measure bands
+Choice: action digest arguments arguments_text message
+Command: action message
+CommonCause: runs failed among cause newest
+CommonPath: runs failed among moves newest
+ComparedRow: depth change a b differences
+ComparedRun: duration input_tokens output_tokens cost id name status steps verdict
+ComparedStep: duration input_tokens output_tokens cost id name type status summary
+Comparison: a b first message has_content added removed changed rows
+Complexity: turns depth branching tools handoffs context_growth
+Control: id action message who time delivery
+Conversation: id service run_count input_tokens output_tokens cost stories
+ConversationList: conversations next cursor
+Decision: action arguments changed message who time delivery detail
+Diagram: activity sequence handoffs graph
+Difference: field a b
+Document: id source version score content
+Edge: source target mode handoffs
+ExportedRun: id status input_tokens output_tokens thoughts
+ExportedThought: id parent_id type status agent_id step_index timestamp content name
+Failure: type message frames stack_trace
+FeedMessage: type cursor now more changes deleted
+Field: name settings prompt arguments status error reasoning output
+Filters: names services
+Findings: id verdict findings
+Format: json otlp markdown plantuml mermaid svg html pytest
+Frame: file line function code library
+Handoff: step time reason
+Health: service status version
+Hit: run step text marks field name type start run_title similarity
+Hits: hits more waiting partial
+Imported: runs
+Insights: runs failed name service charts paths causes
+Kind: root_cause lost stalled failure_risk recovered_error loop truncated_reply empty_retrieval duplicate_call growing_prompt unusual_path slow_step waiting bottleneck
+KnownAgent: runs failed name service
+KnownAgents: agents
+Login: token name
+Message: role name parts
+NewBranch: prompt step
+NewTurn: prompt thread
+OtlpStatus: message
+Part: type name call_id value
+Problem: detail
+Prompt: messages offset total whole
+Reason: step name kind value
+RunList: runs next cursor
+RunSummary: verdict verdict_step verdict_severity id name service status prompt answer error start duration steps active_steps lost_steps failed_steps input_tokens output_tokens cost unpriced_calls has_content conversation resumes resumed_by branch_of
+SearchStatus: steps waiting_for_text waiting_for_meaning meaning model message
+Session: needs_token role may_steer name backend version
+Severity: error warning note
+SimilarRun: run similarity
+SimilarRuns: runs waiting
+Source: file line function
+StatedFinding: duration input_tokens output_tokens cost kind severity name steps message
+Status: completed failed cancelled waiting
+SteeredRun: id agent state at unread_feedback controls
+Steering: version now waiting requests runs
+StepDetail: step has_content has_prompt input_messages output_messages input output documents why failure source attributes cut
+StepRow: id name label operation type status index start end summary asked thought gave causes cost cached fingerprint repeat error live_text parent awaits agent self_time error_origin input_tokens output_tokens
+Story: status runs
+ThoughtType: initial_prompt turn step planning reflection handoff llm_thinking tool_selection final_answer tool_call retrieval memory human tool_output error
+Thread: id revision turns
+ThreadList: threads
+ThreadSummary: id prompt start status turns
+Turn: id thread runs prompt answer status error start branch_of
+Unended: active lost
+Usage: width buckets
+Value: text json size cut
+Workbench: agent running max_runs time_limit
+""")
+
+
+def test_what_a_webhook_or_callback_gets_and_gives():
+    typed = {"arguments": {}, "editable": True, "asked_at": 0.0, "expires_at": 0.0}
+    request = Request.model_construct(**dict.fromkeys(Request.model_fields, "") | typed)
+    assert " ".join(notices.notice(request, None)) == snapshot(
+        "id run step agent kind name arguments result editable rule reason digest asked_at expires_at url diagram text"
+    )
+    assert " ".join(notices._Verdict.model_fields) == snapshot("action arguments message by")
+
+
+def test_attributes():
+    assert text(
+        sorted(value for name, value in vars(names).items() if name.isupper() and "." in value)
+    ) == snapshot("""\
+code.file.path
+code.function.name
+code.line.number
+error.type
+exception.message
+exception.stacktrace
+exception.type
+gen_ai.agent.name
+gen_ai.conversation.id
+gen_ai.data_source.id
+gen_ai.input.messages
+gen_ai.memory.query.text
+gen_ai.memory.record.count
+gen_ai.memory.records
+gen_ai.memory.store.id
+gen_ai.operation.name
+gen_ai.output.messages
+gen_ai.provider.name
+gen_ai.request.max_tokens
+gen_ai.request.model
+gen_ai.request.seed
+gen_ai.request.stream
+gen_ai.request.temperature
+gen_ai.request.top_p
+gen_ai.response.finish_reasons
+gen_ai.response.id
+gen_ai.response.model
+gen_ai.response.time_to_first_chunk
+gen_ai.retrieval.documents
+gen_ai.retrieval.query.text
+gen_ai.retrieval.top_k
+gen_ai.token.modality
+gen_ai.tool.call.arguments
+gen_ai.tool.call.id
+gen_ai.tool.call.result
+gen_ai.tool.definitions
+gen_ai.tool.name
+gen_ai.tool.type
+gen_ai.transfer.mode
+gen_ai.transfer.target.name
+gen_ai.usage.cache_creation.input_tokens
+gen_ai.usage.cache_read.input_tokens
+gen_ai.usage.cache_write.input_tokens
+gen_ai.usage.input_tokens
+gen_ai.usage.output_tokens
+gen_ai.usage.reasoning.output_tokens
+server.address
+server.port
+thought.branch.run
+thought.branch.step
+thought.cached
+thought.caused_by
+thought.cost
+thought.error.origin
+thought.fingerprint
+thought.framework
+thought.graph
+thought.graph.path
+thought.handoff.from
+thought.handoff.reason
+thought.history.continues
+thought.history.input
+thought.history.output
+thought.history.prompt
+thought.human.by
+thought.human.message
+thought.human.request
+thought.human.rule
+thought.human.target
+thought.index
+thought.input
+thought.live.revision
+thought.live.text
+thought.live.time
+thought.metadata
+thought.name
+thought.output
+thought.repeat
+thought.request.async
+thought.request.key
+thought.result_changed
+thought.retrieval.count
+thought.run.cost
+thought.run.failed_steps
+thought.run.input_tokens
+thought.run.output_tokens
+thought.run.steps
+thought.run.unpriced_calls
+thought.status
+thought.summary
+thought.tasks
+thought.type
+user.id
+""")
+
+
+def test_metrics():
+    assert text(
+        f"{each.name} {each.kind} {each.unit}: {' '.join(each.labels)}" for each in metrics.ALL
+    ) == snapshot("""\
+gen_ai.invoke_agent.duration histogram s: gen_ai.agent.name gen_ai.operation.name thought.type thought.status error.type
+thought.run.duration histogram s: gen_ai.agent.name thought.status error.type
+gen_ai.client.inference.duration histogram s: gen_ai.agent.name gen_ai.operation.name gen_ai.provider.name gen_ai.request.model thought.type thought.status error.type
+gen_ai.execute_tool.duration histogram s: gen_ai.agent.name gen_ai.tool.name thought.type thought.status error.type
+gen_ai.retrieval.duration histogram s: gen_ai.agent.name gen_ai.data_source.id thought.type thought.status error.type
+thought.step.duration histogram s: gen_ai.agent.name thought.name thought.type thought.status error.type
+gen_ai.client.inference.time_to_first_chunk histogram s: gen_ai.agent.name gen_ai.operation.name gen_ai.provider.name gen_ai.request.model
+gen_ai.client.inference.usage.input_tokens counter {token}: gen_ai.agent.name gen_ai.operation.name gen_ai.provider.name gen_ai.request.model gen_ai.token.modality
+gen_ai.client.inference.usage.output_tokens counter {token}: gen_ai.agent.name gen_ai.operation.name gen_ai.provider.name gen_ai.request.model gen_ai.token.modality
+gen_ai.client.inference.usage.cache_read.input_tokens counter {token}: gen_ai.agent.name gen_ai.operation.name gen_ai.provider.name gen_ai.request.model gen_ai.token.modality
+gen_ai.client.inference.usage.cache_write.input_tokens counter {token}: gen_ai.agent.name gen_ai.operation.name gen_ai.provider.name gen_ai.request.model gen_ai.token.modality
+gen_ai.client.inference.usage.reasoning.output_tokens counter {token}: gen_ai.agent.name gen_ai.operation.name gen_ai.provider.name gen_ai.request.model
+thought.steps counter {step}: gen_ai.agent.name thought.type thought.name thought.status error.type
+thought.repeated_calls counter {call}: gen_ai.agent.name thought.name thought.repeat
+thought.steps.stalled gauge {step}: gen_ai.agent.name thought.type thought.name
+thought.cost counter {USD}: gen_ai.agent.name gen_ai.operation.name gen_ai.provider.name gen_ai.request.model
+thought.unpriced_calls counter {call}: gen_ai.agent.name gen_ai.operation.name gen_ai.provider.name gen_ai.request.model
+thought.spans.dropped counter {span}: reason
+""")
+
+
+def test_settings():
+    defaults = settings.Settings()
+    assert text(
+        f"THOUGHTSPAN_{key.upper()} {getattr(defaults, key) or ''}".strip()
+        for key in settings.Options.__annotations__
+    ) == snapshot("""\
+THOUGHTSPAN_CONTENT none
+THOUGHTSPAN_MAX_CONTENT_BYTES 32768
+THOUGHTSPAN_REDACT_OFF
+THOUGHTSPAN_REDACT_PATTERNS
+THOUGHTSPAN_REDACTOR
+THOUGHTSPAN_SAMPLE
+THOUGHTSPAN_INSTRUMENT
+THOUGHTSPAN_STALL_SECONDS 120.0
+THOUGHTSPAN_PRICES
+THOUGHTSPAN_VIEWER
+THOUGHTSPAN_VIEWER_TOKEN
+""")
+
+
+def test_closed_sets_of_values():
+    sets = {
+        "thought types": vocabulary.ThoughtType,
+        "statuses": [*vocabulary.Status, *Unended],
+        "operations": vocabulary.Operation,
+        "content levels": vocabulary.Content,
+        "types of `step`": typing.get_args(StepType),
+        "detectors": settings.DETECTORS,
+        "finding kinds": sorted(Kind),
+        "severities": Severity,
+    }
+    assert text(f"{name}: {' '.join(values)}" for name, values in sets.items()) == snapshot("""\
+thought types: initial_prompt turn step planning reflection handoff llm_thinking tool_selection final_answer tool_call retrieval memory human tool_output error
+statuses: completed failed cancelled waiting active lost
+operations: invoke_agent invoke_workflow turn step chat text_completion execute_tool retrieval search_memory upsert_memory delete_memory human
+content levels: none step full
+types of `step`: agent workflow tool initial_prompt turn step planning reflection handoff llm_thinking tool_selection final_answer tool_call retrieval memory
+detectors: card ssn cn_id phone email iban api_key bearer jwt private_key url_password secret
+finding kinds: bottleneck duplicate_call empty_retrieval failure_risk growing_prompt loop lost recovered_error root_cause slow_step stalled truncated_reply unusual_path waiting
+severities: error warning note
+""")
