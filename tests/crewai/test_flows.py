@@ -114,8 +114,10 @@ def test_a_flow_waits_for_a_person_and_its_resumption_links_to_it(traces, tmp_pa
     assert traces.tree() == snapshot("""\
 invoke_workflow Review WAITING
   step draft WAITING
+    human approval WAITING
 invoke_workflow Review <- invoke_workflow Review
   step draft
+    human feedback
   step publish
 """)
 

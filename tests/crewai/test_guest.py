@@ -1,6 +1,10 @@
 """CrewAI behaves as it does without us, and its spans and ours never mix."""
 
+import gc
+import weakref
+
 import pytest
+import wrapt
 from crewai import Agent, Crew
 from crewai.events import crewai_event_bus
 from crewai.tools import tool
@@ -9,7 +13,7 @@ from opentelemetry import baggage, trace
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from tests.contract.story import calling
-from tests.crewai.parts import TextModel, agent, crew, named
+from tests.crewai.parts import TextModel, agent, attributes, crew, named, task
 from thoughtspan.testing import capture
 
 
@@ -57,3 +61,41 @@ def test_switching_off_puts_every_method_back():
     with capture():
         assert not set(before) & set(methods())
     assert methods() == before
+
+
+def test_another_tracers_wrapper_is_still_given_its_instance(model, monkeypatch):
+    def theirs(wrapped, instance, args, kwargs):
+        return instance.name, wrapped(*args, **kwargs).raw
+
+    monkeypatch.setattr(Crew, "kickoff", wrapt.FunctionWrapper(Crew.kickoff, theirs))
+    with capture() as traces:
+        assert crew(agent(model("A coat.")), name="trip").kickoff() == ("trip", "A coat.")
+    assert len(named(traces, "invoke_workflow trip")) == 1
+
+
+def test_a_model_class_that_is_made_for_one_request_is_not_kept(traces):
+    class Once(TextModel):
+        def call(self, *args, **kwargs):
+            return super().call(*args, **kwargs)
+
+    assert Once(model="own", replies=["Hi."]).call("Hello") == "Hi."
+    assert traces.tree() == "chat own [final_answer]\n"
+    alive = weakref.ref(Once)
+    del Once
+    gc.collect()
+    assert alive() is None
+
+
+def test_an_error_that_the_application_is_handling_is_not_the_runs(traces, model):
+    guide = agent(model("A shirt.", "A coat."))
+    warm = task(guide, guardrail=lambda output: ("coat" in output.raw, "Too cold."))
+    try:
+        raise TimeoutError
+    except TimeoutError:
+        Crew(agents=[guide], tasks=[warm]).kickoff()
+    assert attributes(traces, "step guardrail")["error.type"] == "guardrail_tripped"
+
+
+def test_a_limit_of_tokens_is_a_whole_number(traces, model):
+    model("Hi.", max_tokens=100.0).call("Hello")
+    assert repr(traces.spans[0].attributes["gen_ai.request.max_tokens"]) == "100"

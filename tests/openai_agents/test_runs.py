@@ -60,7 +60,7 @@ def test_only_the_first_of_two_handoffs_happens(traces, run, agent, script):
     script([calls("transfer_to_a"), calls("transfer_to_b")], "Done.")
     run(agent(handoffs=[agent("a"), agent("b")]))
     assert traces.tree() == snapshot("""\
-invoke_workflow
+invoke_workflow helper workflow
   invoke_agent helper
     turn 1
       chat m [tool_selection]
@@ -76,7 +76,7 @@ def test_a_handoff_that_raises_is_the_origin(traces, run, agent, script):
     with pytest.raises(ZeroDivisionError):
         run(agent(handoffs=[agents.handoff(agent("sales"), on_handoff=lambda _: 1 / 0)]))
     assert traces.tree() == snapshot("""\
-invoke_workflow FAILED
+invoke_workflow helper workflow FAILED
   invoke_agent helper FAILED
     turn 1 FAILED
       chat m [tool_selection]
@@ -334,6 +334,7 @@ invoke_agent helper WAITING
     chat m [tool_selection]
     execute_tool refund WAITING <- chat m
 invoke_agent helper <- invoke_agent helper
+  human approve <- chat m
   turn 1
     execute_tool refund <- chat m
   turn 2
@@ -345,6 +346,7 @@ invoke_agent helper WAITING
     chat m [tool_selection]
     execute_tool refund WAITING <- chat m
 invoke_agent helper <- invoke_agent helper
+  human reject <- chat m
   turn 1
     execute_tool refund CANCELLED <- chat m
   turn 2

@@ -1,29 +1,52 @@
 """Replaces attributes of a framework, and puts them back."""
 
+import inspect
 import threading
+import weakref
 from collections.abc import Callable
 from typing import Any
+
+_ORIGINAL = "_thoughtspan_original"
 
 
 class Patches:
     def __init__(self) -> None:
-        self.applied: dict[tuple[Any, str], tuple[Any, Any]] = {}
+        # Weakly, since an application may define a class for each request. So the original,
+        # which can refer to its class, is kept by the function that replaces it.
+        self._made: weakref.WeakKeyDictionary[Any, dict[str, Any]] = weakref.WeakKeyDictionary()
         self._lock = threading.RLock()
+
+    @property
+    def applied(self) -> dict[tuple[Any, str], tuple[Any, Any]]:
+        """The original and its replacement, by owner and name."""
+        return {
+            (owner, name): (getattr(patched, _ORIGINAL), patched)
+            for owner, made in list(self._made.items())
+            for name, alive in made.items()
+            if (patched := alive()) is not None
+        }
 
     def apply(self, owner: Any, name: str, make: Callable[[Any], Any]) -> bool:
         """Once, however often it is asked for. False if `owner` itself has no such attribute."""
         with self._lock:
             if (original := getattr(owner, "__dict__", {}).get(name)) is None:
                 return False
-            if (owner, name) not in self.applied:
-                self.applied[owner, name] = original, (patched := make(original))
-                setattr(owner, name, patched)
+            # Through the owner: another tracer's wrapper finds its instance only that way.
+            function = getattr(owner, name)
+            made = self._made.setdefault(owner, {})
+            # A mock or a class method is not given the instance, and a function would be.
+            if inspect.isfunction(function) and not (name in made and made[name]()):
+                patched = make(function)
+                setattr(patched, _ORIGINAL, original)
+                made[name] = weakref.ref(patched)
+                is_static = isinstance(original, staticmethod)
+                setattr(owner, name, staticmethod(patched) if is_static else patched)
             return True
 
     def undo(self) -> None:
         with self._lock:
-            for (owner, name), (original, patched) in list(self.applied.items()):
+            for (owner, name), (original, patched) in self.applied.items():
                 # One that another library has wrapped since must stay; it records nothing.
-                if vars(owner).get(name) is patched:
+                if getattr(owner, name, None) is patched:
                     setattr(owner, name, original)
-                    del self.applied[owner, name]
+                    del self._made[owner][name]

@@ -21,6 +21,7 @@ METADATA = "thought.metadata"
 REQUEST_KEY = "thought.request.key"
 REQUEST_IS_LIST = "[]"  # Its value where the input is itself a list of messages.
 REQUEST_ASYNC = "thought.request.async"
+FRAMEWORK = "thought.framework"
 GRAPH = "thought.graph"
 GRAPH_PATH = "thought.graph.path"
 HANDOFF_FROM = "thought.handoff.from"

@@ -72,7 +72,7 @@ async def agent(name, messages):
 
 async def arun(question):
     messages = [{"role": "user", "content": question}]
-    with thoughtspan.step(type="workflow", input=question) as step:
+    with thoughtspan.step("triage workflow", type="workflow", input=question) as step:
         answer = await agent("triage", messages) or await agent("hotel_agent", messages)
         step.record(output=answer)
     return answer

@@ -27,7 +27,7 @@ def build():
     graph = StateGraph(MessagesState)
     graph.add_node("triage", create_agent(model, [transfer_to_hotel_agent], name="triage"))
     graph.add_node("hotel_agent", hotels)
-    return graph.add_edge(START, "triage").compile()
+    return graph.add_edge(START, "triage").compile(name="triage workflow")
 
 
 def run(question):

@@ -11,7 +11,7 @@ from typing import Any, Self
 from crewai.events.stream_context import add_stream_sink
 from opentelemetry import context as otel
 
-from thoughtspan._frameworks.crewai import agents, crews, data, flows, models, tools, tree
+from thoughtspan._frameworks.crewai import agents, crews, data, flows, models, people, tools, tree
 from thoughtspan._model.vocabulary import Status
 from thoughtspan._recording.context import Call, restore
 from thoughtspan._recording.guard import guarded
@@ -51,6 +51,8 @@ _HANDLERS: dict[str, _Handler] = {
     "method_execution_finished": flows.method_finished,
     "method_execution_failed": _fails("method"),
     "method_execution_paused": _method_paused,
+    "flow_input_requested": people.asked,
+    "flow_input_received": _completes("question", "response"),
     "agent_execution_error": agents.attempt_failed,
     "agent_reasoning_started": agents.planning_started,
     "agent_reasoning_completed": _completes("plan", "plan"),

@@ -4,6 +4,9 @@ from typing import Any
 
 SAVE_IN_BACKGROUND = "_background_encode_batch"
 COUNT_TOKENS = "_track_token_usage_internal"
+ASK_ABOUT_TASK = "_prompt_input _prompt_input_async"
+ASK_ABOUT_METHOD = "_run_human_feedback_step"
+TAKE_FEEDBACK = "_finalize_human_feedback"
 
 
 def role(agent: Any) -> str:

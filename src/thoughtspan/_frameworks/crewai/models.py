@@ -101,9 +101,10 @@ def _provider(llm: Any) -> Any:
 
 
 def _request(llm: Any) -> dict[str, Any]:
+    most = getattr(llm, "max_tokens", None)  # CrewAI allows a float; the conventions do not.
     request = {
         names.PROVIDER: requests.provider(_provider(llm)),
-        names.REQUEST_MAX_TOKENS: getattr(llm, "max_tokens", None),
+        names.REQUEST_MAX_TOKENS: int(most) if type(most) is float and most.is_integer() else most,
         names.REQUEST_SEED: getattr(llm, "seed", None),
         names.REQUEST_TEMPERATURE: requests.real(getattr(llm, "temperature", None)),
         names.REQUEST_TOP_P: requests.real(getattr(llm, "top_p", None)),

@@ -10,10 +10,20 @@ from typing import Any
 
 from crewai import BaseLLM, Crew, Flow, Knowledge, Task
 from crewai.agents.agent_builder.base_agent import BaseAgent
+from crewai.core.providers.human_input import SyncHumanInputProvider
 from crewai.lite_agent import LiteAgent
 from crewai.memory.unified_memory import Memory
 
-from thoughtspan._frameworks.crewai import agents, crews, data, flows, internals, models, tree
+from thoughtspan._frameworks.crewai import (
+    agents,
+    crews,
+    data,
+    flows,
+    internals,
+    models,
+    people,
+    tree,
+)
 from thoughtspan._frameworks.crewai.events import Listening
 from thoughtspan._frameworks.patching import Patches
 from thoughtspan._recording import failures
@@ -66,6 +76,9 @@ _METHODS: list[tuple[Any, str, _Begin]] = [
     (Task, "execute_sync execute_async aexecute_sync", _no_step),
     (Flow, "kickoff_async", flows.begin),
     (Flow, "resume_async", flows.resume),
+    (Flow, internals.ASK_ABOUT_METHOD, people.begin_review),
+    (Flow, internals.TAKE_FEEDBACK, people.reviewed),
+    (SyncHumanInputProvider, internals.ASK_ABOUT_TASK, people.begin_task_review),
     (LiteAgent, "kickoff", agents.begin),
     (Knowledge, "query aquery", data.begin_search),
     (Memory, "recall remember", _no_step),

@@ -29,8 +29,14 @@ class Node(Generic[_S]):
         self.outer_context = otel.get_current()
         self.parent = current()
         self.children: set[Node[Any]] = set()
-        self.context = otel.set_value(_NODE, self, step.context)
+        self.context = otel.set_value(_NODE, self, self.inside())
+        self._earlier = sys.exception()  # A step that starts in an `except` block has not failed.
+        if self.parent is None or step.parent is None:
+            step.enters("crewai")
         self.open()
+
+    def inside(self) -> Context:
+        return self.step.context
 
     def open(self) -> None:
         _open[self] = None
@@ -65,7 +71,7 @@ class Node(Generic[_S]):
         handled = sys.exception()
         if isinstance(error, BaseException):
             self.raised(error)
-        elif handled is not None and str(handled) in str(error):
+        elif handled is not None and handled is not self._earlier and str(handled) in str(error):
             self.raised(handled)
         else:
             self._release()

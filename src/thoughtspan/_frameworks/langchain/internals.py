@@ -109,7 +109,9 @@ def later_middleware(handler: Any) -> tuple[Any, Any] | None:
 
 
 def is_injected(name: str, value: object) -> bool:
-    """Whether LangGraph, and not the caller, fills this parameter of a node or tool."""
+    """Whether a framework, and not the caller, fills this parameter of a node or tool."""
+    if any(kind.__module__ == "agents.run_context" for kind in type(value).__mro__):
+        return True  # The Agents SDK's, which holds the application's own objects.
     if name == "config":
         return isinstance(value, dict) and "configurable" in value
     if name in ("runtime", "store", "writer", "callbacks"):

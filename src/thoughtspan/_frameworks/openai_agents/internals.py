@@ -73,6 +73,11 @@ def resumed_agent(state: Any) -> Any:
     return getattr(state, "_current_agent", None)
 
 
+def approvals(state: Any) -> Any:
+    """What knows the decisions that were made on a paused run."""
+    return getattr(state, "_context", None)
+
+
 def stream_error(result: Any) -> BaseException | None:
     """What a stream's reader is going to get. The loop itself often ends quietly."""
     return getattr(result, "_stored_exception", None)

@@ -6,6 +6,7 @@ The SDK's spans for them have no chunks, and no prompt or model name until the r
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from agents import Model
 from opentelemetry import context as otel
 
 from thoughtspan._frameworks import requests
@@ -38,6 +39,8 @@ def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
     # A subclass that calls `super()` makes one call, not two.
     if (run := current_run()) is None or otel.get_value(_CALLING) is args[0]:
         return None
+    if not isinstance(args[0], Model):  # A model's mixin has other uses.
+        return None
     return _Calling(run, {**dict(zip(_PARAMETERS, args, strict=False)), **kwargs})
 
 
@@ -69,6 +72,8 @@ class _Calling(Call):
             *(getattr(tool, "name", "") for tool in given.get("tools") or ()),
             *(handoff.tool_name for handoff in given.get("handoffs") or ()),
         ]
+        # Some providers give structured output as a call of this, which the SDK then supplies.
+        self._implied = ["json_tool_call"] if given.get("output_schema") else []
         self._response: Any = None
         self._broken: str | None = None
         name, request = _identify(given["self"])
@@ -154,7 +159,7 @@ class _Calling(Call):
     def _refuse(self, asked: Sequence[Request]) -> None:
         """The SDK has no span for a tool that the model made up."""
         for call in asked:
-            if call.name not in self._offered:
+            if call.name not in self._offered and call.name not in self._implied:
                 step = self._run.blamed = ToolStep(
                     self._run.recorder,
                     self._outer,

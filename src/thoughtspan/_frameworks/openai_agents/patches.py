@@ -121,8 +121,12 @@ def _stream_response(original: Any) -> Any:
 
     @functools.wraps(original)
     def patched(*args: Any, **kwargs: Any) -> Any:
-        """The interface also allows a plain method that returns the stream."""
-        return (original if runs.current_run() is None else traced)(*args, **kwargs)
+        """The interface also allows a plain method that returns the stream.
+
+        Only the SDK's loop gets a stand-in: the application may need its stream's own methods.
+        """
+        run = runs.current_run()
+        return (traced if run is not None and run.in_loop else original)(*args, **kwargs)
 
     return patched
 

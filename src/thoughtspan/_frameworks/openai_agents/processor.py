@@ -3,6 +3,7 @@
 import sys
 import threading
 import weakref
+from collections.abc import Hashable
 from typing import Any
 
 from agents import tracing
@@ -11,11 +12,15 @@ from opentelemetry import context as otel
 
 from thoughtspan._frameworks.openai_agents import internals, models, tools
 from thoughtspan._frameworks.openai_agents.runs import Block, Run, current_holder
-from thoughtspan._recording.context import restore
+from thoughtspan._recording import failures
 from thoughtspan._recording.guard import guarded
 from thoughtspan._recording.recorder import recorder_for
 
 _CALLS = {"function": tools.Function, "handoff": tools.Handoff}
+
+
+def _being_handled() -> Hashable:
+    return None if (error := sys.exception()) is None else failures.identity(error)
 
 
 class Processor(tracing.TracingProcessor):  # type: ignore[misc]
@@ -52,15 +57,18 @@ class Processor(tracing.TracingProcessor):  # type: ignore[misc]
         # Nobody can finish a trace that has been dropped.
         dropped = weakref.finalize(trace, block.cancel)
         dropped.atexit = False
-        self._blocks[trace] = block, otel.attach(block.step.context), dropped, sys.exception()
+        # A token, or an exception with its frames, would keep the trace from being dropped.
+        self._blocks[trace] = block, otel.get_current(), dropped, _being_handled()
+        otel.attach(block.step.context)
 
     @guarded
     def on_trace_end(self, trace: Any) -> None:
         if (entry := self._blocks.pop(trace, None)) is not None:
-            block, token, dropped, earlier = entry
+            block, outside, dropped, earlier = entry
             dropped.detach()
-            restore(token)
-            block.leave(None if sys.exception() is earlier else sys.exception())
+            if block.is_current:  # Another task or thread may be finishing it.
+                otel.attach(outside)
+            block.leave(None if _being_handled() == earlier else sys.exception())
 
     @guarded
     def on_span_start(self, span: Any) -> None:

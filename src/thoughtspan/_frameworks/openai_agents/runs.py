@@ -26,11 +26,12 @@ from thoughtspan._recording.context import Call
 from thoughtspan._recording.guard import guarded
 from thoughtspan._recording.messages import text_message
 from thoughtspan._recording.recorder import Recorder, recorder_for
-from thoughtspan._recording.steps import FlowStep, Step, current_step
+from thoughtspan._recording.steps import FlowStep, Step, current_step, human
 from thoughtspan._recording.steps.base import WITHOUT_CONTENT
 
 REJECTED = "rejected by a person"  # Which is not a fault, and must page nobody.
 UNNAMED = "Agent workflow"
+FRAMEWORK = "openai_agents"
 _HOLDER = otel.create_key("thoughtspan.openai_agents")
 # In start order, with the process that started each: a forked child must not end its parent's.
 _open: "dict[Holder, int]" = {}
@@ -94,11 +95,16 @@ class Block(Holder):
             _HOLDER, self, _labelled(otel.get_current(), group, metadata or {})
         )
         self.step = FlowStep(recorder, context, Operation.WORKFLOW, name)
+        self.step.enters(FRAMEWORK)
         self.step.described(metadata)
         self.runs: set[Run] = set()
         self.asked = False
         self._left = False
         _open[self] = os.getpid()
+
+    @property
+    def is_current(self) -> bool:
+        return otel.get_value(_HOLDER) is self
 
     def leave(self, error: BaseException | None) -> None:
         self._left = True
@@ -169,7 +175,7 @@ class Run(Holder, Call):
         self.awaited: dict[str | None, Request] = {}  # The calls that a person has decided on.
         self._announced = False
         context = otel.set_value(_HOLDER, self, context)
-        pause = None
+        pause, first = None, agent
         if isinstance(given, RunState):
             agent, pause = internals.resumed_agent(given) or agent, self._resume(given)
         resumes = [pause.run] if pause else []
@@ -182,14 +188,20 @@ class Run(Holder, Call):
         if self._block is not None:
             self._block.runs.add(self)
         elif agent.handoffs or name:
+            # Not the agent's own name, or the metrics of the two would be mixed.
+            name = name or f"{first.name} workflow"
             self._workflow = FlowStep(recorder, context, Operation.WORKFLOW, name, resumes=resumes)
             context, resumes = self._workflow.context, []
         self._home = context
         self.agent = FlowStep(recorder, context, Operation.AGENT, agent.name, resumes=resumes)
         self.context = self.agent.context
+        if holder is None:
+            (self._workflow or self.agent).enters(FRAMEWORK)
         _open[self] = os.getpid()
         if pause is not None:
             self.agent.scope.ask(pause.requests)
+        if self.awaited:
+            self._record_decisions(internals.approvals(given))
         self._read(given, settings.get("trace_metadata"))
 
     @guarded
@@ -197,6 +209,18 @@ class Run(Holder, Call):
         calls = _calls(state.get_interruptions())
         self.awaited = {call.id: call for call in calls}
         return pauses.recall(_pause_key(calls))
+
+    @guarded
+    def _record_decisions(self, approvals: Any) -> None:
+        # The SDK's fuller `get_approval_status` writes to the state.
+        for call in self.awaited.values() if approvals is not None else ():
+            if (approved := approvals.is_tool_approved(call.name, call.id)) is None:
+                continue
+            action = "approve" if approved else "reject"
+            said = None if approved else approvals.get_rejection_message(call.name, call.id)
+            if step := human.begin(self.context, action, target=call.name, call_id=call.id):
+                step.read(call.arguments)
+                step.settle(action, by=human.UNNAMED_PERSON, message=said or "")
 
     @guarded
     def _read(self, given: Any, metadata: Any) -> None:

@@ -103,8 +103,10 @@ class Function(Opened):
             step.fail(
                 None, "invalid_tool_call", "The model's arguments are not a valid JSON object."
             )
+        elif self.complaint is not None and self.handled is not None:
+            step.raised(self.handled)  # A gate's refusal is no failure.
         elif self.complaint is not None:
-            step.fail(self.handled, "tool_error", self.complaint)
+            step.fail(None, "tool_error", self.complaint)
         elif self._timed_out(result):
             step.fail(TimeoutError(result))
         else:

@@ -169,6 +169,10 @@ class Step:
         with self.run.lock:
             self._failures[failures.identity(error)] = time.time_ns()
 
+    def enters(self, framework: str) -> None:
+        """With this step the run passes into a framework whose calls cannot be replayed."""
+        self.span.set_attribute(names.FRAMEWORK, framework)
+
     def was_cached(self) -> None:
         self._outcome[names.CACHED] = True
 

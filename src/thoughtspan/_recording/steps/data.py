@@ -90,6 +90,12 @@ class RetrievalStep(Step):
             self.span.set_attribute(names.RETRIEVAL_QUERY, self._query)
 
     @guarded
+    def narrowed(self, options: Mapping[str, Any]) -> None:
+        """What decides the result beside the query, such as a filter or a least score."""
+        if self.wants_content and options:
+            self.span.set_attribute(names.INPUT, self.run.render.json(options))
+
+    @guarded
     def found(self, documents: Sequence[Mapping[str, Any]], count: int) -> None:
         """The first documents (id, source, version, score, content), and how many there are."""
         self._outcome[names.DOCUMENT_COUNT] = count

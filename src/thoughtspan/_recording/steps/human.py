@@ -8,6 +8,7 @@ from thoughtspan._recording.guard import guarded
 from thoughtspan._recording.recorder import Recorder, recorder_for
 from thoughtspan._recording.steps.base import Step, current_step
 
+UNNAMED_PERSON = "someone"  # A framework tells of a decision, but not whose it was.
 _DEEDS = {
     "approve": "approved",
     "edit": "edited and approved",

@@ -21,6 +21,7 @@ _ABOUT = (
     "what STEPS recorded. The test fails with a diff if the agent takes another route, makes "
     "other calls or passes other arguments."
 )
+_UNREPLAYED = {"crewai": "CrewAI", "openai_agents": "the OpenAI Agents SDK"}
 _FILL_IN = """\
     agent = None  # FILL IN: your agent, graph or chain.
     assert agent is not None, "Fill in the line above, or export with --agent."
@@ -35,6 +36,7 @@ def caveats(run: Run) -> list[str]:
 def as_pytest(run: Run, agent: str | None) -> str:
     """`agent` is `module:object` or `module:function()`. A ValueError says what is wrong."""
     imported, made = _agent(agent) if agent is not None else ("", _FILL_IN)
+    _require_langchain(run)
     steps = _steps(run)
     if not steps:
         raise ValueError("the run has no model call, tool call, retrieval or route to replay")
@@ -73,6 +75,20 @@ def as_pytest(run: Run, agent: str | None) -> str:
             f"    with replay(STEPS):\n        {call}\n",
         ]
     )
+
+
+def _require_langchain(run: Run) -> None:
+    """Another framework's model would really be called, unless a replayed step stands in for it."""
+    replayed = {step for step, entry in steps_of(run) if entry.keys() & {"tool", "retriever"}}
+    covered: set[Step | None] = set()
+    for _, step in run.walk():
+        if step.parent in covered or step.parent in replayed:
+            covered.add(step)
+        elif framework := _UNREPLAYED.get(step.text(names.FRAMEWORK)):
+            raise ValueError(
+                f"the run uses {framework}, whose calls cannot be replayed: only LangChain's can. "
+                "To compare it with another run, use thoughtspan diff"
+            )
 
 
 def _steps(run: Run) -> list[tuple[Step, Entry]]:
