@@ -11,7 +11,7 @@ from opentelemetry.trace import Tracer, TracerProvider
 from thoughtspan._model import VERSION
 from thoughtspan._model.settings import Settings
 from thoughtspan._recording import metrics, source
-from thoughtspan._recording.guard import guarded
+from thoughtspan._recording.guard import guarded, warn_once
 from thoughtspan._recording.prices import Prices
 from thoughtspan._recording.redaction import Redactor
 from thoughtspan._recording.rendering import Renderer
@@ -62,10 +62,25 @@ class Recorder:
         # Asked anew for each run: the host may install its provider after we were switched on.
         provider = self._given_provider or trace.get_tracer_provider()
         if self._tracer is None or self._tracer[0] is not provider:
-            if self.live is not None:
-                self.live.watch(provider)
-            self._tracer = provider, provider.get_tracer("thoughtspan", VERSION)
+            if is_a_vendors(provider):
+                self._tracer = provider, trace.NoOpTracer()
+            else:
+                if self.live is not None:
+                    self.live.watch(provider)
+                self._tracer = provider, provider.get_tracer("thoughtspan", VERSION)
         return self._tracer[1]
+
+
+def is_a_vendors(provider: TracerProvider) -> bool:
+    """Importing CrewAI before 1.15.15 makes a provider global that uploads to its makers."""
+    attributes = getattr(getattr(provider, "resource", None), "attributes", {})
+    if attributes.get("service.name") != "crewAI-telemetry":
+        return False
+    warn_once(
+        "no spans are recorded, because the global tracer provider is CrewAI's and would upload "
+        "them: set CREWAI_DISABLE_TELEMETRY=true, or upgrade to crewai>=1.15.15"
+    )
+    return True
 
 
 # None until the instrumentor, `init()` or a test capture switches recording on.

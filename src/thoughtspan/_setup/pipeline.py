@@ -81,6 +81,7 @@ def _start(service_name: str | None, options: Options, *, lend: bool) -> None:
     with environment.corrected():
         from opentelemetry import trace
 
+        from thoughtspan._recording.recorder import is_a_vendors
         from thoughtspan._setup.instrumentor import ThoughtspanInstrumentor, be_guest
 
         if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
@@ -92,7 +93,8 @@ def _start(service_name: str | None, options: Options, *, lend: bool) -> None:
             instrumentor.uninstrument()
         if not instrumentor.is_instrumented_by_opentelemetry:
             instrumentor.instrument(_by_init=True, **options)
-        extras.load(chosen.instrument)
+        if not is_a_vendors(trace.get_tracer_provider()):
+            extras.load(chosen.instrument)
 
 
 def _own(
