@@ -1,17 +1,15 @@
 """Complexity and insights, by the commands and the routes."""
 
 import json
-import sqlite3
 import time
-from contextlib import closing
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.learning.past import made, recorded, searching
-from tests.otlp_sink import wait_until
 from tests.reading.spans import otlp
+from tests.viewer import stored
 from tests.viewer.servers import started
 from thoughtspan._cli import main
 from thoughtspan._demo import trip
@@ -21,7 +19,8 @@ from thoughtspan._reading.learning.complexity import Complexity, complexity
 from thoughtspan._reading.learning.course import Course
 from thoughtspan._reading.runs import build_runs
 from thoughtspan._reading.sdk import from_sdk
-from thoughtspan._viewer.store import insights, schema
+from thoughtspan._viewer.store import insights
+from thoughtspan._viewer.store.learning import Agent
 from thoughtspan.testing import capture
 
 
@@ -59,7 +58,7 @@ def test_an_agents_report(past, command):
     [agent] = command("insights", "--json", "--agent", " HELPER")["agents"]
     few, many = agent["charts"][0]["bands"]
     assert (few["runs"], few["failed"], few["duration"], few["cost"]) == (30, 0, 206, 0.03)
-    assert (many["among"], many["rate_low"], many["rate_high"]) == ("turns:4-4", 0.523, 0.9486)
+    assert (many["rate_low"], many["rate_high"]) == (0.523, 0.9486)
     for group, expected in (
         (many, ids[30:]),
         (agent["paths"][0], ids[:30]),
@@ -68,6 +67,22 @@ def test_an_agents_report(past, command):
         listed = command("insights", "--among", group["among"], "--json")["runs"]
         assert [run["id"] for run in listed] == expected[::-1]
     assert agent["causes"][0]["newest"] == ids[38:35:-1]
+
+
+def test_a_group_is_one_agents_even_if_it_has_no_name_or_service(past, command):
+    agents = [(name, service) for name in ("", "helper") for service in ("", "shop")]
+    ids = {}
+    for name, service in agents:
+        spans = recorded(made("search", failed=True, name=name), service)
+        ids[name, service] = past.store(spans)
+    reports = command("insights", "--json")["agents"]
+    assert [(each["name"], each["service"]) for each in reports] == agents
+    for each in reports:
+        for group in (each["charts"][0]["bands"][0], each["paths"][0], each["causes"][0]):
+            listed = stored.runs(past.database, among=group["among"])
+            assert [run["id"] for run in listed] == ids[each["name"], each["service"]]
+            assert command("insights", "--among", group["among"], "--json")["runs"] == listed
+    assert len(command("insights", "--among=turns:2-2", "--json")["runs"]) == 4
 
 
 def test_a_files_complexity_needs_no_store(tmp_path, command):
@@ -91,7 +106,8 @@ def test_refusals_and_empty_answers(past, command, tmp_path):
 
 @given(st.lists(st.none() | st.integers(0, 30), max_size=60))
 def test_bands_hold_each_run_once(values):
-    bands = insights._chart("turns", 3, [(0, 1, None, value) for value in values])["bands"]
+    runs = [(0, 1, None, value) for value in values]
+    bands = insights._chart(Agent("helper", "shop"), "turns", 3, runs)["bands"]
     known = [value for value in values if value is not None]
     assert len(bands) == min(len(set(known)), 8)
     assert sum(band["runs"] for band in bands) == len(known)
@@ -103,18 +119,7 @@ def test_bands_hold_each_run_once(values):
 def older(past, database, tmp_path):
     """A store of the first schema, and the id of a failed run in it."""
     ids = past.store(searching())
-    with closing(sqlite3.connect(path := tmp_path / "older.db", isolation_level=None)) as db:
-        db.execute("PRAGMA journal_mode = WAL")
-        for statement in schema.MIGRATIONS[0]:
-            db.execute(statement)
-        db.execute("ATTACH ? AS new", (str(database.path),))
-        for table in ("traces", "origins", "spans", "runs", "steps"):
-            db.execute(f"INSERT INTO {table} SELECT * FROM new.{table}")
-        db.execute("UPDATE store SET keep_days = 0, sequence = (SELECT sequence FROM new.store)")
-        db.executescript(
-            f"PRAGMA application_id = {schema.APPLICATION_ID}; PRAGMA user_version = 1"
-        )
-    return path, ids[30]
+    return stored.in_first_schema(database, tmp_path / "older.db"), ids[30]
 
 
 def test_the_commands_learn_from_an_older_store(older, command, tmp_path):
@@ -128,7 +133,6 @@ def test_the_commands_learn_from_an_older_store(older, command, tmp_path):
 
 def test_the_routes_of_a_viewer_on_an_older_store(older, command):
     with started(older[0]) as viewer:
-        wait_until(lambda: not viewer.get("/api/insights", insights.KnownAgents)["unlearned"])
         agent = {"name": "helper", "service": "shop"}
         known = viewer.get("/api/insights", insights.KnownAgents)["agents"]
         assert known == [{**agent, "runs": 41, "failed": 9}]

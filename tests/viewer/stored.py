@@ -1,10 +1,12 @@
 """Writes to and reads from a store without a server."""
 
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 from tests.viewer.servers import shaped, traces
 from thoughtspan._viewer import shapes
-from thoughtspan._viewer.store import listing, records
+from thoughtspan._viewer.store import listing, records, schema
 from thoughtspan._viewer.store.changes import Follower
 
 
@@ -28,6 +30,26 @@ def runs(database, **selection):
 def steps(database, run_id):
     with database.reading() as db:
         return {step["id"]: step for step in listing.steps(db, run_id)}
+
+
+def in_first_schema(database, path):
+    """Its runs, as the first release would have stored them."""
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        for setting in ("page_size = 8192", "auto_vacuum = INCREMENTAL", "journal_mode = WAL"):
+            db.execute(f"PRAGMA {setting}")
+        db.execute("ATTACH ? AS new", (str(database.path),))
+        db.execute("BEGIN")
+        for statement in schema.MIGRATIONS[0]:
+            db.execute(statement)
+        for table in ("traces", "origins", "spans", "runs", "steps"):
+            columns = ", ".join(row[1] for row in db.execute(f"PRAGMA main.table_info({table})"))
+            db.execute(f"INSERT INTO {table} SELECT {columns} FROM new.{table}")
+        db.execute("UPDATE runs SET summary = json_remove(summary, '$.branch_of')")
+        db.execute("UPDATE store SET keep_days = 0, sequence = (SELECT sequence FROM new.store)")
+        db.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
+        db.execute("PRAGMA user_version = 1")
+        db.execute("COMMIT")
+    return path
 
 
 class Mirror:

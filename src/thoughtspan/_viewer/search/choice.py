@@ -6,6 +6,8 @@ import sqlite3
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from thoughtspan._viewer.store import retention
+
 if TYPE_CHECKING:
     from thoughtspan._viewer.search.model import Model
 
@@ -42,6 +44,7 @@ def adopt(db: sqlite3.Connection, fingerprint: str | None) -> None:
     query = "UPDATE search SET fingerprint = :new, embedded = 0 WHERE fingerprint IS NOT :new"
     if db.execute(query, {"new": fingerprint}).rowcount:
         db.execute("DELETE FROM search_vectors")
+        retention.excuse_growth(db)
 
 
 def load(name: str) -> "Model":

@@ -11,13 +11,11 @@ from typing_extensions import TypedDict  # Before Python 3.12, Pydantic needs th
 
 from thoughtspan._reading.learning.complexity import MEASURES, Measure
 from thoughtspan._reading.learning.history import interval
-from thoughtspan._viewer.store import learning
 from thoughtspan._viewer.store.learning import Agent
 
-# What names a group of runs, such as `turns:3-5`.
-AMONG = (
-    rf"^(?:(path|cause):([0-9a-f]{{12}})|({'|'.join(MEASURES)}):([0-9]{{1,16}})-([0-9]{{1,16}}))$"
-)
+_KEY, _NUMBER = "([0-9a-f]{12})", "([0-9]{1,16})"
+# What names a group of runs, such as `turns:3-5`. After an `@` comes the key of one agent.
+AMONG = rf"^(?:(path|cause):{_KEY}|({'|'.join(MEASURES)}):{_NUMBER}-{_NUMBER})(?:@{_KEY})?$"
 _BANDS = 8
 _COMMONEST = 10
 _EXAMPLES = 3
@@ -35,14 +33,13 @@ class KnownAgent(Outcomes):
 
 
 class KnownAgents(TypedDict):
-    """Those with the most runs first. `unlearned` runs, of an older store, are still being read."""
+    """Those with the most runs first."""
 
     agents: list[KnownAgent]
-    unlearned: int
 
 
 class RunGroup(Outcomes):
-    """Pass `among`, with the agent's name and service, to the list of runs."""
+    """`among` selects these runs in the list of runs."""
 
     among: str
 
@@ -92,11 +89,11 @@ def agents(db: sqlite3.Connection, since: float = 0) -> KnownAgents:
         (since,),
     )
     known = [KnownAgent(name=n, service=s, runs=runs, failed=f) for n, s, runs, f in found]
-    return {"agents": known, "unlearned": learning.unlearned(db)}
+    return {"agents": known}
 
 
 def of_agent(db: sqlite3.Connection, agent: Agent, since: float = 0) -> Insights:
-    values = {**agent._asdict(), "since": since}
+    values = {**agent._asdict(), "since": since, "agent": agent.key}
     query = f"SELECT failed, duration, cost, {', '.join(MEASURES)} FROM profiles WHERE {_OURS}"
     runs = db.execute(query, values).fetchall()
     return {
@@ -104,7 +101,7 @@ def of_agent(db: sqlite3.Connection, agent: Agent, since: float = 0) -> Insights
         "service": agent.service,
         "runs": len(runs),
         "failed": sum(run[0] for run in runs),
-        "charts": [_chart(measure, place, runs) for place, measure in enumerate(MEASURES, 3)],
+        "charts": [_chart(agent, each, place, runs) for place, each in enumerate(MEASURES, 3)],
         "paths": [
             {**group, "moves": json.loads(text), "newest": newest}
             for group, text, newest in _commonest(db, "path", values)
@@ -116,7 +113,7 @@ def of_agent(db: sqlite3.Connection, agent: Agent, since: float = 0) -> Insights
     }
 
 
-def _chart(measure: Measure, place: int, runs: list[Any]) -> Chart:
+def _chart(agent: Agent, measure: Measure, place: int, runs: list[Any]) -> Chart:
     """Each band takes an equal share of the runs that are left, and never splits a value."""
     by_value = defaultdict(list)
     for run in runs:
@@ -129,17 +126,17 @@ def _chart(measure: Measure, place: int, runs: list[Any]) -> Chart:
         members += by_value[value]
         room = _BANDS - len(bands)
         if len(members) * room >= left or len(by_value) - number < room:
-            bands.append(_band(measure, members[0][place], value, members))
+            bands.append(_band(agent, measure, members[0][place], value, members))
             left, members = left - len(members), []
     return {"measure": measure, "bands": bands}
 
 
-def _band(measure: Measure, least: int, most: int, members: list[Any]) -> Band:
+def _band(agent: Agent, measure: Measure, least: int, most: int, members: list[Any]) -> Band:
     failed = sum(run[0] for run in members)
     costs = [run[2] for run in members if run[2] is not None]
     low, high = interval(failed, len(members))
     return {
-        "among": f"{measure}:{least}-{most}",
+        "among": f"{measure}:{least}-{most}@{agent.key}",
         "least": least,
         "most": most,
         "runs": len(members),
@@ -165,7 +162,7 @@ def _commonest(
         WHERE {_OURS} AND {column}_key = :key ORDER BY start DESC LIMIT {_EXAMPLES}"""
     return [
         (
-            {"among": f"{column}:{key}", "runs": runs, "failed": failed},
+            {"among": f"{column}:{key}@{values['agent']}", "runs": runs, "failed": failed},
             text,
             [id_ for (id_,) in db.execute(newest, {**values, "key": key})],
         )
@@ -177,6 +174,7 @@ def condition(among: str) -> str:
     """For a query on `runs`. The pattern lets nothing else into the SQL."""
     if (match := re.fullmatch(AMONG, among)) is None:
         raise ValueError(f"{among!r} names no group of runs, as turns:3-5 or a path's key would")
-    column, key, measure, least, most = match.groups()
+    column, key, measure, least, most, agent = match.groups()
     test = f"{column}_key = '{key}'" if column else f"{measure} BETWEEN {least} AND {most}"
+    test += f" AND agent_key = '{agent}'" if agent else ""
     return f"trace IN (SELECT trace FROM profiles WHERE {test})"

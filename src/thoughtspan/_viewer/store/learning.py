@@ -30,7 +30,7 @@ _REMEMBERED_AGENTS = 64
 _PATH = 40
 _SAVE_PROFILE = """REPLACE INTO profiles VALUES (
     :trace, :service, :name, :start, :failed, :duration, :cost, :turns, :depth, :branching, :tools,
-    :handoffs, :context_growth, :path_key, :cause_key, :path, :cause
+    :handoffs, :context_growth, :path_key, :cause_key, :path, :cause, :agent_key
 )"""
 
 
@@ -39,6 +39,10 @@ class Agent(NamedTuple):
 
     name: str
     service: str
+
+    @property
+    def key(self) -> str:
+        return _key(rows.dumps(self))
 
 
 def learn(
@@ -70,6 +74,7 @@ def learn(
         "path": rows.dumps(path[:_PATH] + ["…"] * (len(path) > _PATH)),
         "cause_key": cause and _key(cause),
         "cause": cause,
+        "agent_key": agent.key,
     }
     db.execute(_SAVE_PROFILE, {**own, **profile, **complexity(course)})
 

@@ -1,13 +1,20 @@
-"""Which traces are beyond the store's limits of age, count and size."""
+"""Which traces are beyond the store's limits of age, count and size.
+
+An upgrade or an embedding model adds to what is stored already, and that must cost no run. So the
+size from before is kept as `charged`, and stands in for the file's while it is less. Spans that
+arrive are charged double, which brings the file back within its limit as they replace the old.
+"""
 
 import contextlib
 import sqlite3
+from collections.abc import Iterator
 from typing import NamedTuple
 
 _DAY = 86_400
 # At a time, so that ingest never waits long.
 _TRACES = 500
 _SPANS = 2000
+ARRIVING = 2
 
 
 class Limits(NamedTuple):
@@ -33,21 +40,47 @@ def set_limits(
     )
 
 
+def _file_bytes(db: sqlite3.Connection) -> int:
+    query = """SELECT (page_count - freelist_count) * page_size
+        FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+    return int(db.execute(query).fetchone()[0])
+
+
+def _charged(db: sqlite3.Connection) -> int | None:
+    charged: int | None = db.execute("SELECT charged FROM store").fetchone()[0]
+    return charged
+
+
+def _used(db: sqlite3.Connection) -> int:
+    return min(size for size in (_charged(db), _file_bytes(db)) if size is not None)
+
+
+def excuse_growth(db: sqlite3.Connection) -> None:
+    """Within a transaction, before something is added to all stored runs."""
+    db.execute("UPDATE store SET charged = ?", (_used(db),))
+
+
+@contextlib.contextmanager
+def charging(db: sqlite3.Connection, times: int = 1) -> Iterator[None]:
+    """Around the storing or deleting of spans."""
+    before = None if _charged(db) is None else _file_bytes(db)
+    yield
+    if before is not None:
+        db.execute("UPDATE store SET charged = charged + ?", ((_file_bytes(db) - before) * times,))
+
+
 def beyond_limits(db: sqlite3.Connection, now: float) -> list[str]:
     """The next few to delete: those that have gone longest without a span, unless still active."""
     keep = limits(db)
-    runs, traces, used = db.execute(
-        """SELECT (SELECT count(*) FROM runs), (SELECT count(*) FROM traces),
-        (page_count - freelist_count) * page_size
-        FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
-    ).fetchone()
+    query = "SELECT (SELECT count(*) FROM runs), (SELECT count(*) FROM traces)"
+    runs, traces = db.execute(query).fetchone()
     if keep.days and (old := _oldest(db, _TRACES, before=now - keep.days * _DAY)):
         return old
     # Counted apart, so that a flood of traces without steps pushes no run out by their number.
     for count, condition in ((runs, "status IS NOT NULL"), (traces - runs, "status IS NULL")):
         if 0 < keep.runs < count and (surplus := _oldest(db, count - keep.runs, condition)):
             return surplus
-    if 0 < keep.mb * 1e6 < used:
+    if 0 < keep.mb * 1e6 < (used := _used(db)):
         # The newest stays even if it alone is too large.
         newest = db.execute("SELECT max(touched) FROM traces").fetchone()[0]
         share = int(traces * (1 - keep.mb * 1e6 / used) / 4)

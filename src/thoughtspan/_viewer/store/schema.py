@@ -65,6 +65,15 @@ _FIRST = (
     "CREATE TABLE sessions (hash TEXT PRIMARY KEY, token TEXT NOT NULL, expires REAL NOT NULL)",
 )
 
+# First, before this migration takes any room. retention.py says what `charged` is.
+_ROOM = (
+    "ALTER TABLE store ADD COLUMN charged INTEGER",
+    """UPDATE store SET charged = (
+        SELECT (page_count - freelist_count) * page_size
+        FROM pragma_page_count, pragma_freelist_count, pragma_page_size
+    ) WHERE EXISTS (SELECT 1 FROM traces)""",
+)
+
 _APPEND_ONLY = "BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END"
 
 # Times are milliseconds since 1970. `process` is the agent's, and only it is told of a
@@ -156,7 +165,8 @@ _LEARNING = (
         failed INTEGER NOT NULL, duration REAL NOT NULL, cost REAL,
         turns INTEGER NOT NULL, depth INTEGER NOT NULL, branching INTEGER NOT NULL,
         tools INTEGER NOT NULL, handoffs INTEGER NOT NULL, context_growth INTEGER,
-        path_key TEXT NOT NULL, cause_key TEXT, path TEXT NOT NULL, cause TEXT
+        path_key TEXT NOT NULL, cause_key TEXT, path TEXT NOT NULL, cause TEXT,
+        agent_key TEXT NOT NULL
     )""",
     "CREATE INDEX profiles_by_agent ON profiles (name, service, start, failed)",
     """CREATE TABLE lessons (
@@ -177,7 +187,7 @@ _LEARNING = (
         WHERE status IN ('completed', 'failed', 'cancelled', 'waiting')""",
 )
 
-_SECOND = (*_STEERING, *_SEARCH, *_LEARNING)
+_SECOND = (*_ROOM, *_STEERING, *_SEARCH, *_LEARNING)
 
 # A store's version is the number of these that it has been through.
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_FIRST, _SECOND)

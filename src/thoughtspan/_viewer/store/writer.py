@@ -34,7 +34,7 @@ class Writer:
         by_trace = defaultdict(list)
         for record in arrived:
             by_trace[record.span.trace_id].append(record)
-        with self._changing():
+        with self._changing(), retention.charging(self._db, retention.ARRIVING):
             if lease:
                 self._renew(lease)
             for trace_id, group in by_trace.items():
@@ -170,9 +170,10 @@ class Writer:
         self._held.pop(trace_id, None)
         reports.forget_run(self._db, trace_id)
         run = self._db.execute("SELECT resumes FROM runs WHERE trace = ?", (key,)).fetchone()
+        with retention.charging(self._db):
+            for table in ("spans", "origins", "steps", "runs"):
+                self._db.execute(f"DELETE FROM {table} WHERE trace = ?", (key,))
         index.forget(self._db, key)
-        for table in ("spans", "origins", "steps", "runs"):
-            self._db.execute(f"DELETE FROM {table} WHERE trace = ?", (key,))
         self._db.execute("DELETE FROM traces WHERE key = ?", (key,))
         if run:
             self._db.execute("REPLACE INTO deletions VALUES (?, ?)", (self._tick(), trace_id))
