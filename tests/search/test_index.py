@@ -107,7 +107,7 @@ def test_a_long_purge_goes_on_between_other_work(database, writer, monkeypatch):
 
 
 def test_thousands_of_deletions_do_not_break_the_index(database, writer):
-    """Without its rebuilds, SQLite 3.40 finds it malformed after some 1,700 purges."""
+    """SQLite 3.40 finds any FTS5 table malformed after some 2,000 full merges."""
     writer._db.execute("PRAGMA synchronous = OFF")
     add(writer, [tool(1, "kept")])
     catch_up(database)

@@ -1,5 +1,6 @@
 """What a text search finds, in which order, and what it shows of it."""
 
+import itertools
 import json
 
 import pytest
@@ -9,7 +10,7 @@ from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from tests.reading.spans import message, step, trip
-from tests.search.parts import find, marked, numbers, run_id, tool
+from tests.search.parts import catch_up, find, marked, numbers, run_id, tool
 from tests.viewer.stored import add, opened
 from thoughtspan._demo import trip as trip_demo
 from thoughtspan._model import names
@@ -142,6 +143,25 @@ def test_an_old_exact_match_beats_more_new_ones_than_are_ranked(database, writer
     monkeypatch.setattr(hits, "RANKED", 5)
     add(writer, [tool(1, "refund policy"), *(tool(n, "policy, refund") for n in range(2, 20))])
     assert numbers(find(database, "refund policy", 3)) == [1, 19, 18]
+
+
+def test_a_search_that_runs_out_of_time_keeps_what_it_found_and_says_so(
+    database, writer, monkeypatch
+):
+    add(writer, [tool(1, "of the")])
+    add(writer, [tool(n, "the x of x " * 1000) for n in range(2, 300)])
+    add(writer, [tool(300, "of the")])
+    catch_up(database)
+    answers = set()
+    for checks in (1, 2, 3, 5, 8, 999):
+        monkeypatch.setattr(hits.time, "thread_time", itertools.count().__next__)
+        monkeypatch.setattr(hits, "_LOOKING_SECONDS", checks)
+        with database.reading() as db:
+            found = hits.find(db, '"of the"', 20, whole=False)
+            assert db.in_transaction
+            assert numbers(hits.find(db, '"of the"', 20)["hits"]) == [300, 1]
+        answers.add((found["partial"], *numbers(found["hits"])))
+    assert answers - {(True,)} == {(True, 300), (False, 300, 1)}
 
 
 def test_a_long_text_is_cut_where_most_words_are(database, writer):

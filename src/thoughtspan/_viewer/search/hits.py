@@ -3,6 +3,7 @@
 import json
 import re
 import sqlite3
+import time
 from collections import Counter
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ from thoughtspan._viewer.search.words import Query
 RANKED = 1000
 _RANKED_CHARACTERS = 600_000
 _PHRASE_REACH = 50_000
+# Of processor time. A phrase of common words that few steps have is looked for in nearly all.
+_LOOKING_SECONDS = 0.1
+_INSTRUCTIONS_A_CHECK = 100
 _EXCERPT = 240
 _LEAD = 60
 
@@ -31,10 +35,11 @@ class _Mark(NamedTuple):
     term: str
 
 
-def find(db: sqlite3.Connection, typed: str, limit: int) -> Hits:
+def find(db: sqlite3.Connection, typed: str, limit: int, *, whole: bool = True) -> Hits:
     query = words.parse(typed)
     most = max(RANKED, limit + 1)
-    keys = _newest(db, query.every, most) if query.every else []
+    seconds = float("inf") if whole else _LOOKING_SECONDS
+    keys, partial = _newest(db, query.every, most, seconds) if query.every else ([], False)
     if len(keys) == most and query.in_order:
         # The very words in their order may lie further back.
         exact = _newest_after(db, f"{query.in_order} {query.every}", limit, keys[0] - _PHRASE_REACH)
@@ -42,12 +47,30 @@ def find(db: sqlite3.Connection, typed: str, limit: int) -> Hits:
     best = _ranked(_entries(db, keys, limit), query)[:limit]
     terms_of = _matching_words(best, query)
     hits = [hit(db, each.key, *_passage(each.texts, terms_of, query.dense)) for each in best]
-    return {"hits": hits, "more": len(keys) > limit, "waiting": index.waiting(db)}
+    more, waiting = len(keys) > limit, index.waiting(db)
+    return {"hits": hits, "more": more, "waiting": waiting, "partial": partial}
 
 
-def _newest(db: sqlite3.Connection, expression: str, most: int) -> list[int]:
-    query = "SELECT rowid FROM search_words(?) ORDER BY rowid DESC LIMIT ?"
-    return [key for (key,) in db.execute(query, (expression, most))]
+def _newest(
+    db: sqlite3.Connection, expression: str, most: int, seconds: float
+) -> tuple[list[int], bool]:
+    """The keys, and whether the time ran out first."""
+    keys: list[int] = []
+    # A cursor reads one row ahead, so an interruption would lose the last that it found.
+    db.create_function("keep", 1, keys.append)
+    query = "SELECT keep(rowid) FROM search_words(?) ORDER BY rowid DESC LIMIT ?"
+    deadline = time.thread_time() + seconds
+    db.set_progress_handler(lambda: time.thread_time() > deadline, _INSTRUCTIONS_A_CHECK)
+    try:
+        db.execute(query, (expression, most)).fetchall()
+    except sqlite3.OperationalError:
+        # Not by its code, since FTS5 reports some interruptions as a failure to open its table.
+        if time.thread_time() <= deadline:
+            raise
+        return keys, True
+    finally:
+        db.set_progress_handler(None, 0)
+    return keys, False
 
 
 def _newest_after(db: sqlite3.Connection, expression: str, most: int, after: int) -> list[int]:

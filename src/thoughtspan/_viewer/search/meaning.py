@@ -110,7 +110,8 @@ def find(db: sqlite3.Connection, model: Model, typed: str, limit: int) -> Hits:
         field, text = hits.texts_of(db, entry)[number]
         found.append(hits.hit(db, entry, field, hits.excerpt(text, start, _PASSAGE)[0], []))
         found[-1]["similarity"] = round(score, 3)
-    return {"hits": found, "more": len(nearest) > limit, "waiting": index.waiting(db, meaning=True)}
+    more, waiting = len(nearest) > limit, index.waiting(db, meaning=True)
+    return {"hits": found, "more": more, "waiting": waiting, "partial": False}
 
 
 def _runs(db: sqlite3.Connection, only: int | None = None) -> Iterator[tuple[int, Vector]]:

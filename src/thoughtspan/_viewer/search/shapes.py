@@ -28,11 +28,13 @@ class Hit(TypedDict):
 
 
 class Hits(TypedDict):
-    """Best first. `waiting` steps are not yet indexed, so they were not searched."""
+    """Best first. `waiting` steps are not yet indexed, so they were not searched. Nor were the
+    oldest if the answer is `partial`: ask again with `whole`."""
 
     hits: list[Hit]
     more: bool
     waiting: int
+    partial: bool
 
 
 class SimilarRun(TypedDict):
