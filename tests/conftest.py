@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from thoughtspan._model import settings as our_settings
 from thoughtspan._recording import guard
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -36,6 +37,11 @@ def faults():
     guard._warned.clear()
     yield guard.faults
     assert not guard.faults
+
+
+@pytest.fixture(autouse=True)
+def no_settings_from_earlier_tests():
+    our_settings.in_code = {}
 
 
 @pytest.fixture

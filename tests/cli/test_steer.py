@@ -98,12 +98,15 @@ def test_each_decision_and_control_changes_what_a_real_agent_does(viewer, steer)
         order("reject", second["id"], "-m", "Too dear", "--as=Bö")
         assert agent.stdout.readline() == "rejected True\n"
         wait_until(lambda: "paused before step book" in steer("list", f"--run={run}"))
-        order("continue", run)
+        order("step", run)
         order("approve", waiting("Savoy")["id"])
+        assert agent.stdout.readline() == "booked Savoy 2 4111 1111 1111 1111 []\n"
+        wait_until(lambda: "paused before step book" in steer("list", f"--run={run}"))
+        assert "Plaza" not in steer("list")
+        order("continue", run)
         waiting("Plaza")
         order("cancel", run)
-        rest = "booked Savoy 2 4111 1111 1111 1111 []\ncancelled\n"
-        assert (agent.stdout.read(), agent.stderr.read()) == (rest, "")
+        assert (agent.stdout.read(), agent.stderr.read()) == ("cancelled\n", "")
     assert "launch token (Bö)  reject book" in steer("audit", f"--run={run}")
     exported = [
         steer("audit", f"--run={run}", "--format=JSONL", where=where)
@@ -111,15 +114,7 @@ def test_each_decision_and_control_changes_what_a_real_agent_does(viewer, steer)
     ]
     for text in exported:
         actions = [json.loads(line)["action"] for line in text.splitlines()]
-        assert actions[:7] == [
-            "feedback",
-            "edit",
-            "pause",
-            "reject",
-            "continue",
-            "approve",
-            "cancel",
-        ]
+        assert " ".join(actions[:8]) == "feedback edit pause reject step approve continue cancel"
 
 
 def test_what_an_agent_wrote_cannot_drive_the_terminal(viewer, steer):
@@ -188,6 +183,20 @@ def test_follow_prints_each_request_and_how_it_ends(viewer):
         assert json.loads(follower.stdout.readline())["id"] == request.id
         decide(viewer, request, "approve")
         assert json.loads(follower.stdout.readline())["decision"]["action"] == "approve"
+
+
+def test_follow_goes_on_after_a_restart_and_repeats_nothing(tmp_path):
+    command = [sys.executable, "-m", "thoughtspan", "steer", "follow", "--json"]
+    with started(tmp_path / "runs.db") as first:
+        before = (agent := Agent(first)).asks()
+        with running([*command, f"--viewer={first.address}"]) as follower:
+            assert json.loads(follower.stdout.readline())["id"] == before.id
+            first.process.kill()
+            assert any("trying again" in line for line in follower.stderr)
+            port = first.address.rpartition(":")[2]
+            with started(first.db, f"--port={port}") as agent.viewer:
+                after = agent.asks()
+                assert json.loads(follower.stdout.readline())["id"] == after.id
 
 
 def test_it_says_what_it_cannot_find(viewer, steer, tmp_path):

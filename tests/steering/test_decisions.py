@@ -3,14 +3,16 @@
 import asyncio
 import json
 import threading
+from typing import Annotated
 
 import pytest
 from inline_snapshot import snapshot
 from langchain.agents.middleware import ToolRetryMiddleware, wrap_tool_call
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import tool
+from langchain_core.tools import InjectedToolCallId, tool
 from langgraph.graph import MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
+from langgraph.types import Command
 from opentelemetry import context as otel
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
@@ -54,6 +56,12 @@ invoke_agent clerk
     assert operator.outcome(request).decision == operator.decisions[0]["id"]
 
 
+def test_an_untraced_request_names_its_agent(hotel, either_way):
+    seen = []
+    either_way(hotel.agent(steering(on_request=lambda r: seen.append(r["agent"]) or False)), ASK)
+    assert seen == ["clerk"]
+
+
 def test_the_model_reads_a_rejection(operator, traced, hotel, either_way):
     result = started(either_way, hotel.agent(steering()), ASK)
     operator.decide(operator.request(), "reject", message="Too dear.")
@@ -76,13 +84,26 @@ def test_an_edit_keeps_what_was_hidden(operator, either_tracing, hotel, either_w
     result = started(either_way, hotel.agent(steering(), script=script), ASK)
     request = operator.request()
     assert request.arguments == {"room": "suite", "card": "[REDACTED:card]"}
-    operator.decide(request, "edit", arguments=request.arguments | {"room": "attic"})
+    edited = request.arguments | {"room": "attic"}
+    operator.decide(request, "edit", arguments=edited, message="Only for the audit log.")
     assert answer(result()) == snapshot("""\
 I read: A person changed the arguments to {"room": "attic", "card": "[REDACTED:card]"}. The result:
 booked attic\
 """)
     assert hotel.booked == [("attic", CARD)]
     assert operator.outcome(request).arguments == {"room": "attic", "card": "[REDACTED:card]"}
+
+
+def test_the_model_hears_of_an_edit_from_a_tool_that_returns_a_command(hotel):
+    @tool
+    def move(room: str, call: Annotated[str, InjectedToolCallId]) -> Command:
+        """Moves."""
+        return Command(update={"messages": [ToolMessage(f"in {room}", tool_call_id=call)]})
+
+    edit = {"action": "edit", "arguments": {"room": "attic"}}
+    rules = SteeringMiddleware("*", on_request=lambda _: edit)
+    agent = hotel.agent(rules, script=(calls(("move", {"room": "suite"})), echo), tools=[move])
+    assert answer(agent.invoke(ASK)).endswith('to {"room": "attic"}. The result:\nin attic')
 
 
 @pytest.mark.parametrize(
@@ -122,6 +143,16 @@ def test_spans_keep_to_the_content_level(operator, record, hotel):
     operator.decide(operator.request(), "edit", arguments={"room": "attic"}, message="Cheaper")
     result()
     assert not any(word in spans.wire(traces.spans) for word in (b"suite", b"attic", b"Cheaper"))
+
+
+def test_a_refused_edit_names_no_key_in_a_span_without_content(record, hotel):
+    traces = record(content="none")
+    edit = {"action": "edit", "arguments": {"room": {"Ann Lee": "[REDACTED:card]"}}}
+    script = calls(("book", {"room": {"Ann Lee": 1}})), echo
+    agent = hotel.agent(steering(on_request=lambda _: edit), script=script)
+    assert "room.Ann Lee holds a marker" in answer(agent.invoke(ASK))
+    assert b"the edit was refused" in spans.wire(traces.spans)
+    assert b"Ann Lee" not in spans.wire(traces.spans)
 
 
 def test_a_timeout_runs_nothing(operator, traced, hotel, either_way):
@@ -286,14 +317,6 @@ def test_a_wait_blocks_neither_the_loop_nor_other_runs(operator, either_tracing,
         operator.decide(request, "approve")
         assert operator.outcome(request).outcome == "withdrawn"
     assert hotel.booked == ["suite"]
-
-
-def test_a_sync_agent_on_an_event_loop_is_refused(operator, hotel):
-    async def main():
-        return hotel.agent(steering()).invoke(ASK)
-
-    assert "would block the event loop" in answer(started(main)())
-    assert hotel.booked == []
 
 
 def test_a_sibling_that_fails_withdraws_the_request(operator, hotel, either_way):

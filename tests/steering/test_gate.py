@@ -120,6 +120,21 @@ def test_arguments_that_change_during_the_wait_are_not_the_approved_ones():
     assert done == []
 
 
+def test_no_argument_can_pass_for_the_graphs_own_and_so_go_unseen(either_way):
+    seen, forged = [], {"configurable": {"__pregel_call": 1}, "callbacks": [], "target": "live"}
+    gate = thoughtspan.gate(on_request=lambda request: seen.append(request["arguments"]) or True)
+    gate(lambda config: None)(forged)
+    either_way(graph(send=gate(lambda state, config: state)), {"log": []})
+    assert seen == [{"config": forged}, {"state": {"log": []}}]
+
+
+def test_an_untraced_request_names_its_graph(either_way):
+    seen = []
+    gate = thoughtspan.gate(on_request=lambda request: seen.append(request["agent"]) or True)
+    either_way(graph(send=gate(lambda state: state)), {"log": []})
+    assert seen == ["flow"]
+
+
 def test_what_cannot_be_gated_is_an_error(hotel):
     for wrong in (hotel.book, dict, 5):
         with pytest.raises(TypeError, match="directly on a function"):
@@ -253,6 +268,26 @@ def program(code):
     # On a busy machine its last report may take longer than an exit allows.
     code = f"from thoughtspan._steering import link; link._EXIT_SECONDS = 60\n{code}"
     return subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True)
+
+
+@pytest.mark.parametrize(
+    "switch_off",
+    [
+        "os.environ['OTEL_SDK_DISABLED'] = 'true'; thoughtspan.init(**options)",
+        "(i := thoughtspan.ThoughtspanInstrumentor()).instrument(**options); i.uninstrument()",
+    ],
+    ids=["disabled", "uninstrumented"],
+)
+def test_settings_given_in_code_hold_with_recording_off(operator, switch_off):
+    child = program(
+        "import os, thoughtspan\n"
+        "options = {'viewer': os.environ.pop('THOUGHTSPAN_VIEWER')}\n"
+        "options['redactor'] = lambda text: text.replace('Ann', '***')\n"
+        f"{switch_off}\n"
+        "thoughtspan.gate(lambda guest: print(guest))('Ann')\n"
+    )
+    operator.decide(request := operator.request(), "approve")
+    assert (child.communicate(timeout=60)[0], request.arguments) == ("Ann\n", {"guest": "***"})
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")

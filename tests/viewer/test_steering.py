@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,7 +12,8 @@ from tests.viewer.agents import ARGUMENTS, Agent, control, decide, new_id
 from tests.viewer.servers import connect, shaped, started
 from thoughtspan._model import names
 from thoughtspan._model import steering as wire
-from thoughtspan._viewer.steering import desk, shapes
+from thoughtspan._viewer.steering import desk, exchange, shapes
+from thoughtspan._viewer.steering.state import State
 from thoughtspan._viewer.store import audit, reports
 
 ADA = "launch token (ada)"
@@ -188,6 +190,35 @@ def test_an_agent_hears_of_the_findings_that_it_names(viewer, agent):
         f["kind"] for f in viewer.ask("GET", f"/api/runs/{agent.run}/findings").json()["findings"]
     ]
     assert (kinds(kind, "other"), kinds("other"), kinds()) == ([kind], [], [])
+
+
+def test_costly_findings_are_reused_and_no_run_is_left_out(monkeypatch):
+    def current_findings(_, run):
+        clock.now += costs[run]
+        looked.append(run)
+        return [{"kind": "loop", "name": "book", "message": str(len(looked))}]
+
+    def reply(*runs):
+        looked.clear()
+        wanting = [wire.OpenRun(run=run, findings=["loop"]) for run in runs]
+        return [each.run for each in exchange._findings(context, wanting)], list(looked)
+
+    small, large, other = new_id(), new_id(), new_id()
+    costs, looked = {small: 0.01, large: 1, other: 1}, []
+    clock = SimpleNamespace(now=100, monotonic=lambda: clock.now, thread_time=lambda: clock.now)
+    context = SimpleNamespace(steering=State())
+    monkeypatch.setattr(exchange, "time", clock)
+    monkeypatch.setattr(exchange.analysis, "current_findings", current_findings)
+    assert reply(small) == reply(small) == ([small], [small])
+    # A reply has time for only one of these, and the next starts with the other.
+    assert reply(large, other) == ([large], [large])
+    assert reply(large, other) == ([other, large], [other])
+    assert reply(large, other) == ([large, other], [])
+    clock.now += 10
+    assert reply(large) == ([large], [large])
+    clock.now += 100
+    reply(small)
+    assert list(context.steering.findings) == [small]
 
 
 @pytest.mark.parametrize("body", [b"", b"{}", b"[" * 10_000, b'{"process": "ZZ-secret"}', b"\xff"])

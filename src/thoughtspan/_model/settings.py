@@ -173,6 +173,10 @@ _PRIVACY = ("redact_patterns", "redactor")
 _UNQUOTED = ("redact_patterns", "viewer", "viewer_token")
 
 
+# What the program last gave in code. A gate asks and redacts by it also while recording is off.
+in_code: Mapping[str, Any] = {}
+
+
 def load(
     options: Mapping[str, Any] | None = None, environ: Mapping[str, str] = os.environ
 ) -> tuple[Settings, list[str]]:

@@ -65,6 +65,7 @@ class ThoughtspanInstrumentor(BaseInstrumentor):
         providers = options.pop("tracer_provider", None), options.pop("meter_provider", None)
         options.pop("logger_provider", None)
         by_init = options.pop("_by_init", False)
+        settings.in_code = options
         loaded, problems = settings.load(options)
         for problem in problems:
             warn_once(problem)

@@ -75,6 +75,7 @@ def _start(service_name: str | None, options: Options, *, lend: bool) -> None:
     chosen, _ = settings.load(options)  # The instrumentor warns of the wrong ones.
     environment = Environment(viewed=chosen.viewer is not None)
     if environment.disabled:
+        settings.in_code = options
         return
     for problem in environment.problems:
         warn_once(problem)

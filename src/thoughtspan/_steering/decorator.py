@@ -35,7 +35,8 @@ class _Invocation:
         given = {
             key: value
             for place, (key, value) in enumerate(bound.arguments.items())
-            if not (place == 0 and key in ("self", "cls")) and not internals.is_injected(key, value)
+            if not (place == 0 and key in ("self", "cls"))
+            and not internals.is_injected(bound.signature.parameters[key], value)
         }
         self.call = Call("step", name, given, accept=self._accept)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -15,9 +16,9 @@ from thoughtspan._model.stops import Rejected, RunCancelled
 from thoughtspan._model.vocabulary import UNREPLAYED_RULES, Status
 from thoughtspan._recording import context as contexts
 from thoughtspan._recording.steps import Step, human
-from thoughtspan._steering import notices, waiting
+from thoughtspan._steering import notices, threads, waiting
 from thoughtspan._steering.link import MAX_WAITING_BYTES
-from thoughtspan._steering.question import Answer, Question, digest_of
+from thoughtspan._steering.question import REFUSED_EDIT, Answer, Question, digest_of
 from thoughtspan._steering.rules import Call, Reason, Rules
 from thoughtspan._steering.session import SESSION, graph_of, join, open_step
 from thoughtspan._steering.waiting import Waits
@@ -44,14 +45,10 @@ class Passage:
         self._rules = rules
         self._loop = asyncio.get_running_loop() if is_async else None
         self.outer_context = context = otel.get_current()
-        config = config or internals.running_config()
+        self._config = config = config or internals.running_config()
         self._step = step = open_step(context)
         self._graph = graph = graph_of(config)
-        self._agent = (step and step.agent) or (config.get("metadata") or {}).get("lc_agent_name")
-        self._blocks = not is_async and waiting.would_block_event_loop()
-        if graph is not None and not is_async and internals.is_sync(config):
-            # The graph's own thread waits for the threads that run its tools.
-            self._blocks = graph.blocks_event_loop = graph.blocks_event_loop or self._blocks
+        self._agent = (step and step.agent) or internals.agent_name(config)
         self.session = join(self, context, graph, self._agent or name)
         self.context = otel.set_value(SESSION, self.session, context)
 
@@ -68,7 +65,7 @@ class Passage:
             yield
 
     def wait(self, work: Waits[_T]) -> _T:
-        return waiting.wait_for(work, self.session.bells)
+        return waiting.wait_for(work, self.session.bells, self._config)
 
     async def await_(self, work: Waits[_T]) -> _T:
         return await waiting.await_for(work, self.session.bells)
@@ -103,6 +100,10 @@ class Passage:
     def stop_if_cancelled(self) -> None:
         if self.session.cancelled is not None:
             raise RunCancelled(self.session.cancelled)
+
+    @functools.cached_property
+    def _blocks(self) -> bool:
+        return self._loop is None and threads.would_block_event_loop(self._config)
 
     def _is_abandoned(self) -> bool:
         """A thread that waits here is not told when its task or its graph is cancelled."""
@@ -190,7 +191,10 @@ class Passage:
             question.give(answer)
             if span is not None:
                 span.wrote(answer.edited)
-                span.settle(answer.outcome, by=answer.by, message=answer.message)
+                said = answer.message
+                if said.startswith(REFUSED_EDIT) and not span.wants_content:
+                    said = REFUSED_EDIT  # The rest names keys of the arguments.
+                span.settle(answer.outcome, by=answer.by, message=said)
             if link.pid == os.getpid():
                 with session.lock:
                     if question in session.open_questions:

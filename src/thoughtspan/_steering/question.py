@@ -14,6 +14,7 @@ from thoughtspan._steering.session import Session
 
 _MAX_EXACT = 2**53  # A browser would round a larger integer, and send that back as an edit.
 _REASON_BYTES = 900
+REFUSED_EDIT = "the edit was refused"
 
 
 class Answer(NamedTuple):
@@ -106,7 +107,7 @@ class Question:
                 real = edits.apply(before, answer.edited, call.arguments, hidden)
                 return answer._replace(arguments=call.accept(real))
             except edits.EditError as error:
-                problem = f"the edit was refused: {error}"
+                problem = f"{REFUSED_EDIT}: {error}"
         why = self._session.render.text(problem, _REASON_BYTES)
         return Answer("invalid", why, decision=answer.decision)
 

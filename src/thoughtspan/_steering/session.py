@@ -136,7 +136,6 @@ class Graph:
     def __init__(self) -> None:
         self.is_over = self.broke_off = False
         self.session: Session | None = None
-        self.blocks_event_loop = False
 
     def end(self, _: object, error: BaseException | None, __: object) -> None:
         self.is_over, self.broke_off = True, error is not None
@@ -200,7 +199,7 @@ def join(holder: object, context: Context, graph: Graph | None, agent: str | Non
 def _settings() -> settings.Settings:
     if (active := recorder.active) is not None:
         return active.settings
-    loaded, problems = settings.load()
+    loaded, problems = settings.load(settings.in_code)
     for problem in problems:
         warn_once(problem)
     return loaded

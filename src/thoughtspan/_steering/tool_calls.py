@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -13,7 +14,7 @@ from thoughtspan._recording.guard import guarded
 from thoughtspan._recording.recorder import recorder_for
 from thoughtspan._recording.steps import ToolStep
 from thoughtspan._steering.passage import Passage
-from thoughtspan._steering.question import Answer, digest_of
+from thoughtspan._steering.question import digest_of
 from thoughtspan._steering.rules import Call
 from thoughtspan._steering.session import open_step
 from thoughtspan._steering.waiting import Waits
@@ -36,7 +37,7 @@ class ToolCall:
     def __init__(self, passage: Passage) -> None:
         self._passage = passage
         self._tickets: list[str] = []
-        self._decision: Answer | None = None
+        self._edited: dict[str, Any] | None = None
 
     def run(self, request: Any, handler: Callable[[Any], Any]) -> Any:
         passage, later = self._passage, internals.later_middleware(handler)
@@ -85,7 +86,7 @@ class ToolCall:
     def _admit(self, request: Any, *, ticket: bool) -> Waits[Any]:
         answer = yield from self._passage.admit(_call(request))
         if answer is not None and answer.outcome == "edit":
-            self._decision = answer
+            self._edited = answer.edited
             request = request.override(tool_call={**request.tool_call, "args": answer.arguments})
         if ticket:
             self._tickets.append(digest_of(self._passage.session, _call(request)))
@@ -102,7 +103,7 @@ class ToolCall:
         return (yield from self._admit(request, ticket=False))
 
     def _refusal(self, request: Any, rejected: Rejected) -> ToolMessage:
-        self._decision = None
+        self._edited = None
         self._record(request, rejected)
         return _error(request, rejected)
 
@@ -128,16 +129,22 @@ class ToolCall:
 
     def _noted(self, request: Any, result: Any) -> Any:
         """Or the model would report what it had asked for, and not what was done."""
-        if self._decision is None or not isinstance(result, ToolMessage):
+        if self._edited is None or getattr(request.tool, "return_direct", False):
             return result
-        if getattr(request.tool, "return_direct", False):
-            return result
-        edited = json.dumps(self._decision.edited, ensure_ascii=False)
-        why = f" ({self._decision.message})" if self._decision.message else ""
-        note = f"A person changed the arguments to {edited}{why}. The result:\n"
-        said = result.content
-        content = note + said if isinstance(said, str) else [{"type": "text", "text": note}, *said]
-        return result.model_copy(update={"content": content})
+        edited = json.dumps(self._edited, ensure_ascii=False)
+        note = f"A person changed the arguments to {edited}. The result:\n"
+
+        def noted(reply: Any) -> Any:
+            if not isinstance(reply, ToolMessage) or reply.tool_call_id != request.tool_call["id"]:
+                return reply
+            said, block = reply.content, {"type": "text", "text": note}
+            content = note + said if isinstance(said, str) else [block, *said]
+            return reply.model_copy(update={"content": content})
+
+        update = result.update if internals.is_command(result) else None
+        if isinstance(update, dict) and (messages := state.history(update)):
+            return replace(result, update={**update, "messages": [*map(noted, messages)]})
+        return noted(result)
 
 
 def _output(result: Any) -> Any:

@@ -92,8 +92,25 @@ def running_loop(config: Mapping[str, Any]) -> Any:
     return loop if hasattr(loop, "stack") else None
 
 
-def is_sync(config: Mapping[str, Any]) -> bool:
-    return type(running_loop(config)).__name__ == "SyncPregelLoop"
+def sync_loops(config: Mapping[str, Any]) -> list[Any]:
+    """Those of the graphs around `config`, up to the first that is async."""
+    found: list[Any] = []
+    while type(loop := running_loop(config)).__name__ == "SyncPregelLoop" and loop not in found:
+        found.append(loop)
+        config = loop.config
+    return found
+
+
+def drives(frame: FrameType, loops: list[Any]) -> bool:
+    return frame.f_code.co_qualname == "Pregel.stream" and frame.f_locals.get("loop") in loops
+
+
+def agent_name(config: Mapping[str, Any]) -> str | None:
+    """LangChain 1.1 does not put it in the metadata, but gives it to the graph."""
+    method = getattr(running_loop(config), "_migrate_checkpoint", None)
+    graph = getattr(getattr(method, "__self__", None), "name", None)
+    name = (config.get("metadata") or {}).get("lc_agent_name") or graph
+    return name if isinstance(name, str) and name != "LangGraph" else None
 
 
 def later_middleware(handler: Any) -> tuple[Any, Any] | None:
@@ -108,10 +125,15 @@ def later_middleware(handler: Any) -> tuple[Any, Any] | None:
     return held["inner"].cell_contents, held["execute"].cell_contents
 
 
-def is_injected(name: str, value: object) -> bool:
-    """Whether LangGraph, and not the caller, fills this parameter of a node or tool."""
-    if name == "config":
-        return isinstance(value, dict) and "configurable" in value
+def is_injected(parameter: inspect.Parameter, value: object) -> bool:
+    """Whether LangGraph, and not the caller, fills this parameter of a node or tool.
+
+    No JSON may pass for that, or a model could hide an argument from the person who approves it.
+    """
+    if (name := parameter.name) == "config":
+        given = value.get("configurable") if isinstance(value, dict) else None
+        is_graphs = isinstance(given, dict) and running_loop({"configurable": given}) is not None
+        return is_graphs or "RunnableConfig" in str(parameter.annotation)
     if name in ("runtime", "store", "writer", "callbacks"):
         homes = [kind.__module__ for kind in type(value).__mro__]
         homes.append(getattr(value, "__module__", None) or "")
