@@ -1,4 +1,7 @@
+import functools
+import http.server
 import re
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -37,6 +40,16 @@ def visit(browser):
         for complaint in complaints
         if not (expected and re.search(expected, complaint))
     ]
+
+
+@pytest.fixture
+def host(tmp_path):
+    """A static host of `tmp_path`."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
 
 
 @pytest.fixture

@@ -1,13 +1,9 @@
 """The HTML export, which is the page without a server."""
 
-import functools
-import http.server
 import re
-import threading
 import time
 from dataclasses import replace
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.page.chromium import (
@@ -30,16 +26,6 @@ def exported(viewer, run, folder):
     file = folder / "run.html"
     file.write_bytes(viewer.api.ask("GET", f"/api/runs/{run}/export?format=html").content)
     return file
-
-
-@pytest.fixture
-def host(tmp_path):
-    """A static host of `tmp_path`."""
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
 
 
 def test_a_downloaded_file_works_offline(stored, visit, tmp_path):

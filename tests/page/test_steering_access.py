@@ -1,10 +1,5 @@
 """Who may steer: not a reader, not a tab without the launch token, and no other web page."""
 
-import functools
-import http.server
-import threading
-
-import pytest
 from playwright.sync_api import expect
 
 from tests.e2e.servers import wait_for
@@ -67,7 +62,7 @@ def test_a_read_token_can_do_none_of_it(visit, tmp_path):
     with Workbench(tmp_path, "--require-tokens") as viewer:
         request = waiting(viewer, operator)
         page = visit(viewer.page(query=f"token={reader}"), expected="status of 40[13]|WebSocket")
-        page.get_by_role("link", name="Workbench").click()
+        page.get_by_role("link", name="Workbench", exact=True).click()
         expect(page.get_by_text("Steering needs a token with the role operate")).to_be_visible()
         expect(page.get_by_label("Prompt")).to_have_count(0)
 
@@ -78,18 +73,7 @@ def test_a_read_token_can_do_none_of_it(visit, tmp_path):
         page.close()
 
 
-@pytest.fixture
-def other_site(tmp_path):
-    """On another port of the same host, so the browser sends the viewer's cookie along."""
-    (folder := tmp_path / "site").mkdir()
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05]).start()
-        yield f"http://127.0.0.1:{server.server_port}/"
-        server.shutdown()
-
-
-def test_on_loopback_it_takes_the_launch_link(visit, tmp_path, other_site):
+def test_on_loopback_it_takes_the_launch_link(visit, tmp_path, host):
     with Workbench(tmp_path) as viewer:
         request = waiting(viewer, viewer.api.launch_token)
         run = viewer.page(request["run"])
@@ -100,7 +84,8 @@ def test_on_loopback_it_takes_the_launch_link(visit, tmp_path, other_site):
         press(page, "Unlock")
         expect(page.get_by_role("button", name="Approve", exact=True)).to_be_visible()
 
-        page.goto(other_site)
+        # Another port of the same host, so the browser sends the viewer's cookie along.
+        page.goto(host)
         script = """([address, body]) => Promise.allSettled([
             {mode: "no-cors"}, {headers: {"Content-Type": "application/json"}},
         ].map((way) => fetch(address, {

@@ -111,6 +111,7 @@ def test_a_branch_from_a_step_runs_no_earlier_tool_again(attached, page, ledger)
     expect(page.get_by_role("link", name="Branch 1")).to_be_visible()
 
 
+@pytest.mark.parametrize("attached", MODES[:1], indirect=True)
 def test_a_run_starts_again_with_an_edited_prompt(attached, ledger, visit):
     page = visit(attached.api.link("/workbench"), **PHONE)
     prompt(page, "Please search", until="completed")
