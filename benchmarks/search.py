@@ -117,8 +117,8 @@ def build(database):
 def queries(viewer):
     for name, query, finds in QUERIES:
 
-        def ask(query=query):
-            response = viewer.ask("GET", "/api/search", params={"q": query})
+        def ask(query=query, whole=False):
+            response = viewer.ask("GET", "/api/search", params={"q": query, "whole": whole})
             response.raise_for_status()
             return response.json()
 
@@ -127,6 +127,9 @@ def queries(viewer):
         assert not finds or found["hits"], name
         figure = f"{median_ms(ask):,.0f} ms, first {first:,.0f}"
         report(f"{name} ({len(found['hits'])} hits)", figure, "200 ms")
+        if found["partial"]:
+            whole = median_ms(lambda: ask(whole=True), 3)
+            report("  that was PARTIAL; all steps", f"{whole:,.0f} ms", "200 ms")
 
 
 def ingest(folder, *flags):

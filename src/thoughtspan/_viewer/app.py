@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 
 from thoughtspan._model import VERSION
@@ -67,6 +68,7 @@ def create(context: Context) -> FastAPI:
     app.add_middleware(access.Guard, any_host=context.needs_token)
     docs.add_to(app)
     app.frontend("/", directory=Path(__file__).with_name("static"), fallback=None)
+    list(iter_route_contexts(app.routes))  # Or the first request would wait for them to be built.
     return app
 
 
