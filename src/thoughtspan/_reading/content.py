@@ -70,10 +70,18 @@ def asked(step: Step) -> str:
     if step.operation == Operation.TOOL:
         return _arguments(load(step.attributes.get(names.TOOL_ARGUMENTS)))
     if _is_lookup(step):
-        return step.text(names.RETRIEVAL_QUERY) or step.text(names.MEMORY_QUERY)
+        return query(step)
     if step.type is ThoughtType.HUMAN:
         return _arguments(load(step.attributes.get(names.INPUT)))
     return _value(step, names.INPUT)
+
+
+def query(step: Step) -> str:
+    """With the filter, where we recorded one: a search often fails by that alone."""
+    text = step.text(names.RETRIEVAL_QUERY)
+    if text and names.INDEX in step.attributes and names.INPUT in step.attributes:
+        return f"{text} ({_arguments(load(step.attributes[names.INPUT]))})"
+    return text or step.text(names.MEMORY_QUERY)
 
 
 def gave(step: Step) -> str:

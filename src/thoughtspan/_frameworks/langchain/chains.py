@@ -74,6 +74,8 @@ def start(
         _start_step(node, recorder, inputs, chain.declared, name, owner)
     elif role is not Role.WRAPPER:
         step = _start_flow(node, recorder, chain, role, owner, inputs, metadata)
+        if step.wants_content and _is_placeholder(inputs):
+            inputs = internals.streamed_input(owner)
         _record_request(step, inputs)
         if step.wants_content and parent is None:
             step.described(_own(metadata))
@@ -155,15 +157,16 @@ def _start_flow(
 def _record_request(step: Step | None, inputs: Any) -> None:
     if inputs is None or not isinstance(step, FlowStep) or not step.wants_content:
         return
-    # A streamed chain starts with this placeholder, and gives its input at the end.
-    if not (type(inputs) is dict and len(inputs) == 1 and _is_blank(inputs.get("input"))):
+    if not _is_placeholder(inputs):
         request, key, rest = state.request(inputs)
         if request is not None:
             step.asked(request, key)
         step.read(rest)
 
 
-def _is_blank(value: Any) -> bool:
+def _is_placeholder(inputs: Any) -> bool:
+    """A streamed chain starts with this, and gives its input at the end."""
+    value = inputs.get("input") if type(inputs) is dict and len(inputs) == 1 else None
     return type(value) is str and not value
 
 

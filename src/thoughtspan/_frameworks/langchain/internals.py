@@ -44,6 +44,17 @@ def caller_is_async() -> bool:
     return frame is not None and bool(frame.f_code.co_flags & _ASYNC)
 
 
+def streamed_input(owner: object) -> Any:
+    """What `stream` was given, which callbacks hear of only when the stream ends."""
+    frame = _calling_frame()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("langchain_core."):
+        if frame.f_code.co_name in ("stream", "astream"):
+            variables = frame.f_locals
+            return variables.get("input") if variables.get("self") is owner else None
+        frame = frame.f_back
+    return None
+
+
 def left_unread() -> bool:
     """Whether the stream that reports its end was in fact closed early, which LangChain hides."""
     iterator = caller().get("iterator")

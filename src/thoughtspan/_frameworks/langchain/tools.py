@@ -125,6 +125,8 @@ def start_retrieval(
     )
     node.become(step)
     step.read(query)
+    if step.wants_content and isinstance(search, dict):
+        step.narrowed({key: value for key, value in search.items() if key != "k"})
 
 
 @guarded

@@ -38,6 +38,7 @@ _MADE_UP = re.compile(
     r"\b(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|0x[0-9a-f]{8,16}"
     r"|(?:call_|toolu_|req_|chatcmpl-)(?=[A-Za-z]{0,40}[0-9])[A-Za-z0-9]{6,})"
 )
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")  # A filter may be a function.
 _ENDS = re.compile(r"^[0-9]{1,9}|[0-9]{1,9}$")
 
 
@@ -107,8 +108,8 @@ def _value(step: Step, name: str) -> str:
 def _arguments(step: Step) -> str:
     if step.operation == Operation.TOOL:
         return _as_call(step.attributes.get(names.TOOL_ARGUMENTS))
-    if query := step.text(names.RETRIEVAL_QUERY) or step.text(names.MEMORY_QUERY):
-        return query
+    if query := content.query(step):
+        return _ADDRESS.sub("", query)
     if content.is_model_call(step):
         return ""
     if names.INPUT_MESSAGES in step.attributes and step.type is ThoughtType.INITIAL_PROMPT:
