@@ -27,8 +27,8 @@ def add_source(parser: argparse.ArgumentParser, name: str = "source") -> None:
     parser.add_argument(
         name,
         metavar=name.upper(),
-        help="a run's id in the store, a trace file (OTLP, Jaeger, Tempo), - for standard input, "
-        "or a trace's URL in Jaeger or Tempo",
+        help="a run in the store (its id or the id's start, `last`, `last~1`), a trace file (OTLP, "
+        "Jaeger, Tempo), - for standard input, or a trace's URL in Jaeger or Tempo",
     )
 
 
@@ -66,9 +66,23 @@ def _stored_runs(store: sqlite3.Connection, run_id: str) -> list[Run]:
 
 def _stored_id(source: str, db: str | None) -> str | None:
     # A file may be named after its trace.
-    is_id = re.fullmatch("[0-9a-fA-F]{16,32}", source)
-    is_stored = is_id and (db is not None or not os.path.exists(source))
-    return source.lower().zfill(32) if is_stored else None
+    if re.fullmatch("[0-9a-fA-F]{16,32}", source):
+        return source.lower().zfill(32) if db is not None or not os.path.exists(source) else None
+    short = re.fullmatch("last(?:~([0-9]{1,9}))?|([0-9a-f]{6,15})", source.lower())
+    if short is None or os.path.exists(source):
+        return None
+    with _store(db) as (store, place):
+        from thoughtspan._viewer.store import records
+
+        if short[2]:
+            found = records.ids_starting(store, short[2])
+        else:
+            found = records.id_before_last(store, int(short[1] or 0))
+    if len(found) > 1:
+        raise CommandError(f"several runs start with {source}, such as {' and '.join(found)}")
+    if not found:
+        raise CommandError(f"the store {place} has no run {source}, and no file has that name")
+    return found[0]
 
 
 def findings_of(source: str, db: str | None) -> list[tuple[Run, list[Finding]]]:
@@ -77,13 +91,12 @@ def findings_of(source: str, db: str | None) -> list[tuple[Run, list[Finding]]]:
     from thoughtspan._reading.findings.survey import Survey
     from thoughtspan._reading.learning.course import Course
 
-    runs = runs_of(source, db)
     if (run_id := _stored_id(source, db)) is None:
-        return [(run, findings(run)) for run in runs]
-    from thoughtspan._viewer.store import learning
-
+        return [(run, findings(run)) for run in runs_of(source, db)]
     with _store_with(run_id, db, learned=True) as store:
-        now = time.time_ns()
+        from thoughtspan._viewer.store import learning
+
+        runs, now = _stored_runs(store, run_id), time.time_ns()
         return [(r, learning.findings(store, r.id, Course(Survey(r.steps)), now)) for r in runs]
 
 
@@ -107,18 +120,27 @@ def catch_up(database: Database, like: str | None = None) -> None:
 def _store_with(
     run_id: str, path: str | None, *, learned: bool = False
 ) -> Iterator[sqlite3.Connection]:
+    hint = "; a trace in Jaeger is given as http://HOST:16686/trace/ID"
+    with _store(path, hint, learn_like=run_id if learned else None) as (db, place):
+        from thoughtspan._viewer.store import records
+
+        if records.key_of(db, run_id) is None:
+            raise CommandError(f"the store {place} has no run {run_id}{hint}")
+        yield db
+
+
+@contextlib.contextmanager
+def _store(
+    path: str | None, hint: str = "", learn_like: str | None = None
+) -> Iterator[tuple[sqlite3.Connection, str]]:
     require_extra("viewer", "platformdirs")
-    from thoughtspan._viewer.store import records
     from thoughtspan._viewer.store.database import Database, StoreError
 
     try:
         database = Database(path, create=False)
-        if learned:
-            catch_up(database, run_id)
+        if learn_like:
+            catch_up(database, learn_like)
         with database.reading() as db:
-            if records.key_of(db, run_id) is None:
-                raise StoreError(f"the store {database.path} has no run {run_id}")
-            yield db
+            yield db, str(database.path)
     except StoreError as error:
-        hint = "a trace in Jaeger is given as http://HOST:16686/trace/ID"
-        raise CommandError(f"{error}; {hint}") from None
+        raise CommandError(f"{error}{hint}") from None

@@ -59,6 +59,18 @@ def key_of(db: sqlite3.Connection, trace_id: str) -> int | None:
     return found[0] if found else None
 
 
+def ids_starting(db: sqlite3.Connection, start: str) -> list[str]:
+    """Two at most, which shows that it is ambiguous."""
+    query = "SELECT id FROM traces WHERE id BETWEEN ? AND ? ORDER BY id LIMIT 2"
+    return [row[0] for row in db.execute(query, (start, start.ljust(32, "f")))]
+
+
+def id_before_last(db: sqlite3.Connection, back: int) -> list[str]:
+    """In the order of the page's list. Empty if there are too few runs."""
+    query = "SELECT id FROM runs ORDER BY start DESC, id DESC LIMIT 1 OFFSET ?"
+    return [row[0] for row in db.execute(query, (back,))]
+
+
 def stored(
     db: sqlite3.Connection,
     trace: int,
