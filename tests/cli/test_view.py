@@ -18,6 +18,7 @@ from tests.scenarios.mock_openai import mock_openai
 from tests.setup.programs import python
 from thoughtspan._cli import browser, main, viewing
 from thoughtspan._cli.client import launch_of
+from thoughtspan._cli.run import program_name
 from thoughtspan._demo import pace, trip
 
 THOUGHTSPAN = [sys.executable, "-m", "thoughtspan"]
@@ -344,3 +345,34 @@ def test_doctor_checks_the_viewer(running, monkeypatch, capsys):
         with LiveSink(mode=mode) as other:
             code, output = doctor(other.endpoint)
         assert (code, f"no viewer answers at {other.endpoint} ({reason})" in output) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("variables", "service"),
+    [
+        ({}, "my, shop"),
+        ({"OTEL_SERVICE_NAME": "named"}, "named"),
+        ({"OTEL_RESOURCE_ATTRIBUTES": "a=b,service.name=named"}, "named"),
+    ],
+)
+def test_a_program_without_a_name_is_listed_under_its_scripts(
+    start, running, desk, variables, service
+):
+    (desk / "my, shop.py").write_text("import thoughtspan; thoughtspan.step('work')(lambda: 1)()")
+    arguments = ("run", "--view", f"--port={port_of(running)}", "--", sys.executable, "my, shop.py")
+    assert start(*arguments, variables=variables).end() == 0
+    assert [run["service"] for run in get(running, "/api/runs")["runs"]] == [service]
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("uv run python -u src/shop.py other.py", "shop"),
+        ("python -m uvicorn --host localhost:80 shop.api:app", "shop.api"),
+        ("gunicorn shop:make()", "shop"),
+        ("python -m shop", "shop"),
+        ("bin/shop -m", "shop"),
+    ],
+)
+def test_the_name_of_a_program(command, name):
+    assert program_name(command.split()) == name

@@ -2,11 +2,15 @@
 
 import argparse
 import contextlib
+import itertools
 import os
+import re
 import shutil
 import signal
 from collections.abc import Iterator
+from pathlib import PurePath
 from typing import NoReturn
+from urllib.parse import quote
 
 from thoughtspan._cli import browser, child, viewing
 from thoughtspan._cli.errors import CommandError, refuse
@@ -47,6 +51,10 @@ def _view(args: argparse.Namespace, command: list[str], environment: dict[str, s
     with viewing.opened(args, chosen) as viewer:
         environment["THOUGHTSPAN_VIEWER"] = viewer.address
         environment["THOUGHTSPAN_VIEWER_TOKEN"] = viewer.token
+        # Put first, so that a name from the environment or from the program wins.
+        named = f"service.name={quote(program_name(command), safe='', errors='replace')}"
+        given = environment.get("OTEL_RESOURCE_ATTRIBUTES", "").strip()
+        environment["OTEL_RESOURCE_ATTRIBUTES"] = ",".join(filter(None, [named, given]))
         if settings.content_is_set():
             say(f"content level: {chosen.content}")
         else:
@@ -67,6 +75,17 @@ def _view(args: argparse.Namespace, command: list[str], environment: dict[str, s
             how = f"code {status}" if status >= 0 else f"signal {-status}"
             viewer.serve_until_stopped(lambda line: say(f"the program ended with {how}. {line}"))
     return status
+
+
+def program_name(command: list[str]) -> str:
+    """Unnamed programs would look alike in the list, and be held against each other's runs."""
+    for before, word in itertools.pairwise(["", *command]):
+        if word.endswith(".py") and before != "-c":
+            return PurePath(word).stem
+    for word in command[1:]:
+        if application := re.fullmatch(r"([^\W\d][\w.]*):[^\W\d][\w.]*(\(\))?", word):
+            return application[1]
+    return command[2] if command[1:-1][:1] == ["-m"] else PurePath(command[0]).name
 
 
 def _become(command: list[str], environment: dict[str, str]) -> NoReturn:

@@ -106,7 +106,7 @@ def _settings(environment: Environment, chosen: settings.Settings) -> Iterator[F
     if "OTEL_SERVICE_NAME" not in values and "service.name" not in resource:
         yield Finding(
             "note",
-            "traces are listed under unknown_service, unless the program names itself",
+            "traces are listed under unknown_service, unless the program or `run --view` names it",
             "set OTEL_SERVICE_NAME",
         )
 
