@@ -5,9 +5,10 @@ import json
 import pytest
 from inline_snapshot import snapshot
 
-from tests.analysis.made import agent, chat, spans, tool, turn
+from tests.analysis.made import Made, agent, chat, spans, tool, turn
 from tests.reading.spans import TRACE, otlp, sid
 from thoughtspan._cli import main
+from thoughtspan._model import names
 
 LOOKUP = turn(tool("geocode", "Oslo", ms=200))
 FAULTY = agent(turn(tool("book", error="503"), tool("book")), *[LOOKUP] * 3, chat(says="Sorry."))
@@ -37,20 +38,41 @@ def test_explain(command):
         0,
         snapshot("""\
 recovered from 503 in book · geocode ×3, 66% of the time
-Run 0af7651916cd43dd8448eb211c80319c · completed · 15 steps · 612 ms, 500 tokens in, 50 out
+Run 0af7651916cd43dd8448eb211c80319c · completed · 15 steps · 612 ms, 500 tokens in, 50 out, $0.0500
 
 warning: recovered_error · book
   book failed (503). A later attempt succeeded.
+    book(q="x")
   Cost: 1 ms
   Steps: 0000000000000004
 
 warning: loop · geocode
   geocode was called in 3 turns running, with the same arguments and the same result.
+    geocode(q="Oslo") → ok
   Cost: 402 ms, 200 tokens in, 20 out, $0.0200
   Steps: 0000000000000008, 000000000000000b, 000000000000000e
 """),
     )
     assert command("explain", FIXED)[1].startswith("No findings.\n")
+
+
+def search(narrowed):
+    attributes = {
+        names.INDEX: 1,
+        names.RETRIEVAL_QUERY: "shoes",
+        names.INPUT: json.dumps({"filter": narrowed}),
+        names.RETRIEVAL_DOCUMENTS: "[]",
+    }
+    return agent(Made("retrieval shop", "retrieval", attributes=attributes))
+
+
+def test_a_searchs_filter_is_quoted_and_compared(command):
+    uk = search({"region": "uk"})
+    assert 'shop(shoes (filter={"region": "uk"})) → nothing' in command("explain", uk)[1]
+    assert command("diff", uk, search({"region": "UK"}))[0] == 1
+    assert (
+        command("diff", search("<function f at 0x7f01>"), search("<function f at 0x7f99>"))[0] == 0
+    )
 
 
 def test_explain_as_json(command):

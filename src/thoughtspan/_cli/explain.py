@@ -11,9 +11,12 @@ from thoughtspan._cli import sources
 from thoughtspan._cli.options import add_db
 from thoughtspan._cli.terminal import print_lines
 from thoughtspan._model.run import Run
+from thoughtspan._model.vocabulary import Operation
 
 if TYPE_CHECKING:
     from thoughtspan._reading.findings import Finding
+
+_QUOTED = 6
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,9 +40,11 @@ def execute(args: argparse.Namespace) -> int:
 def _lines(run: Run, found: list[Finding]) -> Iterator[str]:
     from thoughtspan._reading.findings import verdict, words
     from thoughtspan._reading.findings.finding import Spent
+    from thoughtspan._reading.totals import Totals
 
     yield verdict(found) or ("No findings." if run.status else "No findings so far.")
-    spent = Spent(run.duration, run.input_tokens, run.output_tokens)
+    (totals := Totals()).update(run.steps)
+    spent = Spent(run.duration, run.input_tokens, run.output_tokens, totals.cost)
     steps = words.count(len(run.steps), "step")
     yield f"Run {run.id} · {run.status or 'unfinished'} · {steps} · {spent}"
     if run.status is None:
@@ -48,6 +53,23 @@ def _lines(run: Run, found: list[Finding]) -> Iterator[str]:
         yield ""
         yield f"{finding.severity}: {finding.kind} · {words.cut(finding.name)}"
         yield f"  {finding.message}"
+        yield from (f"    {line}" for line in _evidence(finding))
         if cost := str(finding.spent):
             yield f"  Cost: {cost}"
         yield f"  Steps: {words.listed((step.id for step in finding.steps), 5)}"
+
+
+def _evidence(finding: Finding) -> list[str]:
+    """What its calls and searches were given and gave, where the cause usually shows."""
+    from thoughtspan._reading import content
+    from thoughtspan._reading.findings import words
+
+    lines: dict[str, None] = {}
+    for step in finding.steps[: _QUOTED * 4]:
+        if step.operation in (Operation.TOOL, Operation.RETRIEVAL) and content.is_recorded(step):
+            if passed := content.handoff(step):
+                lines[words.cut(passed, 160)] = None
+            else:
+                call = f"{words.cut(words.name_of(step))}({words.cut(content.asked(step), 160)})"
+                lines[" → ".join(filter(None, [call, words.cut(content.gave(step), 160)]))] = None
+    return list(lines)[:_QUOTED]
