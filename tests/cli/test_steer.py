@@ -207,5 +207,5 @@ def test_it_says_what_it_cannot_find(viewer, steer, tmp_path):
     assert "hex digits" in steer("approve", "../x", code=2)
     assert "no viewer without tokens" in steer("list", code=2, where=f"--db={tmp_path}/x.db")
     with Sink(mode="down") as gone:
-        assert "no viewer answers" in steer("list", code=2, where=f"--port={gone.port}")
+        assert "no viewer answers" in steer("list", code=2, where=f"--viewer=127.0.0.1:{gone.port}")
     assert steer("link") == f"{viewer.address}/#token={viewer.launch_token}\n"

@@ -49,6 +49,7 @@ async def predicate(name, arguments):
         {"when": "price > 5"},
         {"when": predicate},
         {"webhook": "example.com/hook"},
+        {"findings": ["loop", "loops"]},
     ],
     ids=str,
 )
@@ -147,8 +148,8 @@ def test_a_finding_of_the_viewer_asks_once(operator, hotel, monkeypatch):
     def find():
         run = operator.until(lambda: operator.runs)[0].run
         found = {"run": run, "name": "book", "message": "An odd path."}
-        operator.findings[:] = [found | {"kind": kind} for kind in ("odd_path", "bottleneck")]
+        operator.findings[:] = [found | {"kind": kind} for kind in ("unusual_path", "bottleneck")]
 
-    rules = SteeringMiddleware(findings=["odd_path"], on_request=(person := Person(True)))
+    rules = SteeringMiddleware(findings=["unusual_path"], on_request=(person := Person(True)))
     hotel.agent(rules, script=(BOOK,) * 3 + (echo,), inside=find).invoke(ASK)
     assert person.asked == [("tool", "finding", "An odd path.")]

@@ -3,7 +3,6 @@
 import argparse
 
 from thoughtspan._cli.errors import require_extra
-from thoughtspan._cli.viewing import port_number
 
 _DECISIONS = {
     "approve": "let a call run as it was shown",
@@ -29,7 +28,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         where = added.add_argument_group("viewer", "Default: THOUGHTSPAN_VIEWER, or your own.")
         add = where.add_mutually_exclusive_group().add_argument
         add("--viewer", metavar="URL")
-        add("--port", type=port_number, help="of a viewer on this machine")
         add("--db", metavar="FILE", help="the viewer that serves this store")
         return added
 

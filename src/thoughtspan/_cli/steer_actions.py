@@ -18,8 +18,9 @@ from urllib.parse import urlsplit
 from thoughtspan._cli import steer_text as text
 from thoughtspan._cli.client import Client, Refused, Unreachable, launch_of
 from thoughtspan._cli.errors import CommandError
+from thoughtspan._cli.terminal import say
 from thoughtspan._cli.tree import as_text, print_runs
-from thoughtspan._cli.viewing import Viewer, say
+from thoughtspan._cli.viewing import Viewer
 from thoughtspan._model.settings import VIEWER_PORT
 from thoughtspan._reading import files, protobuf
 from thoughtspan._reading.runs import build_runs
@@ -35,8 +36,6 @@ _LOOK_SECONDS = 0.1
 
 
 def _address(args: argparse.Namespace) -> str:
-    if args.port is not None:
-        return f"http://127.0.0.1:{args.port}"
     named = args.viewer or os.environ.get("THOUGHTSPAN_VIEWER", "")
     if args.db is None and (named := named.strip()):
         # A link to the page will do.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from thoughtspan._cli.tree import as_text
-from thoughtspan._reading.exports.words import printable
+from thoughtspan._model.text import printable
 from thoughtspan._viewer.steering.shapes import Approval, Steering
 
 ID = 12

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from thoughtspan._cli.errors import CommandError, require_viewer
-from thoughtspan._cli.options import port_number as port_number
-from thoughtspan._cli.terminal import say as say
+from thoughtspan._cli.options import port_number
+from thoughtspan._cli.terminal import say
 from thoughtspan._model.settings import VIEWER_PORT, Settings
 
 _HOST = "127.0.0.1"

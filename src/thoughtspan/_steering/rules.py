@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypedDict
 from urllib.parse import urlsplit
 
+from thoughtspan._model.findings import Kind
 from thoughtspan._recording.guard import warn_once
 
 EVERY = "*"
@@ -62,6 +63,8 @@ class Rules:
         """A rule that is not understood must not quietly let calls through."""
         self.approve = _names("approve", self.approve)
         self.findings = _names("findings", self.findings)
+        if unknown := self.findings - set(Kind):
+            raise ValueError(f"findings holds {min(unknown)!r}; use any of {', '.join(Kind)}")
         for name in ("timeout", "max_repeats", "max_steps", "max_tokens", "max_cost"):
             value = getattr(self, name)
             is_number = isinstance(value, int | float) and not isinstance(value, bool)

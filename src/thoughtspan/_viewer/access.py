@@ -1,8 +1,6 @@
 """Who may ask what: the Host and Origin checks, tokens and roles, and the browser's session."""
 
 import asyncio
-import contextlib
-import ipaddress
 import secrets
 from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
@@ -13,6 +11,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from thoughtspan._model import VERSION
+from thoughtspan._model.hosts import is_loopback
 from thoughtspan._viewer.context import Context, Shared
 from thoughtspan._viewer.replies import problem
 from thoughtspan._viewer.shapes import LaunchFile, Login, Role, Session
@@ -33,12 +32,6 @@ _HEADERS = {
 _MAX_LABEL = 64
 
 router = APIRouter(prefix="/api/session", tags=["Access"], max_body_size=4096)
-
-
-def is_loopback(host: str) -> bool:
-    with contextlib.suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host.lower().rstrip(".").rpartition(".")[2] == "localhost"
 
 
 class Guard:

@@ -14,6 +14,7 @@ from fastapi.requests import HTTPConnection
 
 from thoughtspan._reading.sources import Backend
 from thoughtspan._viewer import memory
+from thoughtspan._viewer.bell import Bell
 from thoughtspan._viewer.launch import Launch
 from thoughtspan._viewer.search.keeper import Keeper
 from thoughtspan._viewer.steering.state import State
@@ -30,7 +31,7 @@ class Context:
     def __init__(self, database: Database, backend: Backend | None, *, needs_token: bool) -> None:
         self.database, self.backend, self.needs_token = database, backend, needs_token
         self.writer = Writer(database)
-        self.changed = asyncio.Event()  # Set once, and replaced.
+        self.changed = Bell()
         self.closing = False
         self.steering = State()
         self.launch: Launch | None = None  # Only without tokens.
@@ -48,11 +49,7 @@ class Context:
             self._complain(error)
             raise
         finally:
-            self.wake()
-
-    def wake(self) -> None:
-        changed, self.changed = self.changed, asyncio.Event()
-        changed.set()
+            self.changed.ring()
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

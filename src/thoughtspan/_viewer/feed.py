@@ -14,6 +14,7 @@ from fastapi.sse import EventSourceResponse, format_sse_event
 
 from thoughtspan._viewer import access
 from thoughtspan._viewer.api import RunId
+from thoughtspan._viewer.bell import until_set
 from thoughtspan._viewer.context import Context, Shared
 from thoughtspan._viewer.shapes import FeedMessage
 from thoughtspan._viewer.store.changes import Follower, Message
@@ -37,15 +38,14 @@ async def _messages(
     due = 0.0
     with contextlib.suppress(HTTPException, StoreError):
         while not context.closing:
-            changed = context.changed
+            changed = context.changed.next
             message = await run_in_threadpool(read)
             if message.type != "heartbeat" or time.monotonic() >= due:
                 yield message
                 due = 0 if message.more else time.monotonic() + HEARTBEAT_SECONDS
             if not message.more:
                 await asyncio.sleep(_PAUSE_SECONDS)
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), max(due - time.monotonic(), 0))
+                await until_set(changed, due)
 
 
 @router.websocket("/ws/thoughts")

@@ -35,8 +35,8 @@ class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Or uvicorn would wait for the feeds, which never end.
         self._context.closing = True
-        self._context.wake()
-        self._context.steering.wake()
+        self._context.changed.ring()
+        self._context.steering.changed.ring()
         asyncio.get_running_loop().call_later(_SHUTDOWN_SECONDS, self._hang_up)
         await super().shutdown(sockets)
 

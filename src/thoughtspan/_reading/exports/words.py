@@ -7,7 +7,7 @@ from enum import Enum
 
 from thoughtspan._model import names
 from thoughtspan._model.run import Run, Step
-from thoughtspan._model.text import printable as printable
+from thoughtspan._model.text import printable
 from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._reading import content
 from thoughtspan._reading.exports.data import UNFINISHED

@@ -39,7 +39,7 @@ async def write(context: Context, work: Callable[[sqlite3.Connection], _T]) -> _
     try:
         return await context.write(writing)
     finally:
-        context.steering.wake()
+        context.steering.changed.ring()
 
 
 def version(db: sqlite3.Connection) -> int:

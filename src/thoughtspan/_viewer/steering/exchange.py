@@ -10,9 +10,10 @@ from pydantic import ValidationError
 from thoughtspan._model import steering as wire
 from thoughtspan._viewer import analysis, receiver, replies
 from thoughtspan._viewer.access import needs
+from thoughtspan._viewer.bell import until_set
 from thoughtspan._viewer.context import Context, Shared
 from thoughtspan._viewer.steering import desk
-from thoughtspan._viewer.steering.state import now, until_set
+from thoughtspan._viewer.steering.state import now
 from thoughtspan._viewer.store import approvals, reports, steered
 
 # Findings take a look at every step. Those of a small run are always fresh; those of a large one
@@ -36,7 +37,7 @@ async def report(request: Request, context: Shared) -> Response:
         await desk.write(context, lambda db: reports.take(db, told, now()))
     end = time.monotonic() + told.wait
     while True:
-        changed = context.steering.changed
+        changed = context.steering.changed.next
         reply, revision = await desk.read(context, lambda db: _reply(db, told.process))
         is_over = context.closing or revision > told.revision or time.monotonic() >= end
         if reply.decisions or reply.controls or is_over:

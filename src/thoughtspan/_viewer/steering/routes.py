@@ -13,10 +13,11 @@ from pydantic import StringConstraints
 from thoughtspan._viewer import access, feed
 from thoughtspan._viewer.access import Operator, needs
 from thoughtspan._viewer.api import RunId
+from thoughtspan._viewer.bell import until_set
 from thoughtspan._viewer.context import Context, Shared
 from thoughtspan._viewer.replies import answer
 from thoughtspan._viewer.steering import desk, shapes
-from thoughtspan._viewer.steering.state import now, until_set
+from thoughtspan._viewer.steering.state import now
 from thoughtspan._viewer.store import audit, reports
 from thoughtspan._viewer.store.database import StoreError
 
@@ -36,7 +37,7 @@ async def _next(
 ) -> shapes.Steering:
     end = time.monotonic() + seconds
     while not context.closing and time.monotonic() < end:
-        changed = context.steering.changed
+        changed = context.steering.changed.next
         if await desk.read(context, desk.version) != after:
             break
         await until_set(changed, end)
@@ -130,7 +131,7 @@ async def upkeep(context: Context) -> AsyncIterator[None]:
 
     async def tend() -> None:
         nonlocal due
-        context.steering.wake()  # Another viewer may have written to the store.
+        context.steering.changed.ring()  # Another viewer may have written to the store.
         await lapse()
         if time.monotonic() >= due:
             due = time.monotonic() + _STRAYS_SECONDS

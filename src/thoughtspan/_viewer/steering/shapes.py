@@ -5,8 +5,8 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict  # Before Python 3.12, Pydantic needs this one.
 
 from thoughtspan._model.steering import ControlAction, Line, Message
+from thoughtspan._model.workbench import Action as Action
 
-Action = Literal["approve", "edit", "reject", "answer"]
 Delivery = Literal["sent", "applied", "late", "refused", "unknown"]
 RunState = Literal["running", "pausing", "paused", "cancelling", "lost", "ended"]
 ApprovalStatus = Literal["pending", "decided", "expired", "withdrawn"]

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from thoughtspan._model import workbench as wire
+from thoughtspan._viewer.bell import until_set
 from thoughtspan._viewer.context import Context
 from thoughtspan._viewer.steering import desk, interrupts
 from thoughtspan._viewer.steering.interrupts import Interrupt
-from thoughtspan._viewer.steering.state import until_set
 from thoughtspan._viewer.workbench.threads import Thread, Turn
 
 _LOOK_SECONDS = 0.25
@@ -35,7 +35,7 @@ class Questions:
     async def answers(self, turn: Turn) -> list[wire.Answer]:
         """Waits until all are answered, one ends the turn, or the turn is stopped."""
         while not turn.stopped.done():
-            changed = self._context.steering.changed
+            changed = self._context.steering.changed.next
             asked = await desk.read(self._context, lambda db: self._of(db, turn.runs[-1]))
             given = [answer for each in asked if (answer := _answer(each))]
             if not asked:

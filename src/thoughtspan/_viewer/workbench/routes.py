@@ -1,7 +1,7 @@
 """The routes that start, follow, cancel and branch the attached agent's runs."""
 
 import asyncio
-import contextlib
+import time
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Response
@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, HTTPException, Response
 from thoughtspan._model import edits
 from thoughtspan._viewer.access import Operator, needs
 from thoughtspan._viewer.api import RunId, StepId, stored_run
+from thoughtspan._viewer.bell import until_set
 from thoughtspan._viewer.context import Shared
 from thoughtspan._viewer.replies import answer
 from thoughtspan._viewer.workbench import branches, shapes
@@ -16,6 +17,7 @@ from thoughtspan._viewer.workbench.bench import Bench
 
 MAX_PROMPT_CHARACTERS = 100_000
 _POLL_SECONDS = 20
+_LOOK_SECONDS = 0.5  # For the viewer's closing, which rings no thread's bell.
 
 router = APIRouter(prefix="/api", tags=["Workbench"], max_body_size=16 * MAX_PROMPT_CHARACTERS)
 
@@ -62,11 +64,9 @@ async def get_thread(
 ) -> Response:
     """With `after`, waits up to 20 seconds for a later revision."""
     found = bench.thread(thread)
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(_POLL_SECONDS):
-            while found.revision == after and not context.closing:
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(found.changed.wait(), 0.5)
+    end = time.monotonic() + _POLL_SECONDS
+    while found.revision == after and not context.closing and time.monotonic() < end:
+        await until_set(found.changed.next, time.monotonic() + _LOOK_SECONDS)
     return answer(found.describe())
 
 

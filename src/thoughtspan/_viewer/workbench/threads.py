@@ -3,10 +3,11 @@
 import asyncio
 import secrets
 import string
-import time
 from dataclasses import dataclass, field
 
 from thoughtspan._model.workbench import THREAD_PREFIX
+from thoughtspan._viewer.bell import Bell
+from thoughtspan._viewer.steering.state import now
 from thoughtspan._viewer.store.rows import line
 from thoughtspan._viewer.workbench import shapes
 
@@ -25,13 +26,12 @@ class Thread:
     id: str = field(default_factory=_new_thread_id)
     turns: list["Turn"] = field(default_factory=list)
     revision: int = 0
-    changed: asyncio.Event = field(default_factory=asyncio.Event)  # Set once, and replaced.
+    changed: Bell = field(default_factory=Bell)
     has_state: bool = False  # The agent has something of it that a follow-up must find.
 
     def touch(self) -> None:
         self.revision += 1
-        changed, self.changed = self.changed, asyncio.Event()
-        changed.set()
+        self.changed.ring()
 
     def describe(self) -> shapes.Thread:
         turns = [turn.describe() for turn in self.turns]
@@ -56,7 +56,7 @@ class Turn:
     answer: str = ""
     status: shapes.TurnStatus = "running"
     error: str | None = None
-    start: float = field(default_factory=lambda: round(time.time() * 1000, 3))
+    start: float = field(default_factory=now)
     seconds: float = 0  # Counted against the time limit.
     # How it will end, and why, once it has been told to stop.
     stopped: "asyncio.Future[tuple[shapes.TurnStatus, str]]" = field(default_factory=asyncio.Future)
