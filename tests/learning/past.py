@@ -44,10 +44,10 @@ def recorded(root, service="shop", start=EPOCH):
     ]
 
 
-def searching(service="shop"):
+def searching():
     """30 runs that book after one search, and 11 that search three times, of which 9 fail."""
     paths = [("search book", False)] * 30 + [("search search search", n < 9) for n in range(11)]
-    return [span for path, bad in paths for span in recorded(made(path, failed=bad), service)]
+    return [span for path, bad in paths for span in recorded(made(path, failed=bad))]
 
 
 class Past:
