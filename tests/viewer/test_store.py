@@ -70,13 +70,20 @@ def test_spans_are_kept_as_they_came(database, writer):
 
 @pytest.mark.parametrize("version", range(1, len(schema.MIGRATIONS) + 1))
 def test_a_store_of_each_version_opens(tmp_path, version):
-    """For a new version, add a dump of a store with `trip()` and a token. Never change one."""
+    """For a new version, add a dump of a store with `trip()`, a token and a decision. Never change one."""
     sql(tmp_path / "old.db", (Path(__file__).parent / f"stores/{version}.sql").read_text("utf-8"))
     with started(tmp_path / "old.db") as old, started(tmp_path / "new.db") as new:
         new.send(trip())
         assert (old.runs(), old.steps(TRACE)) == (new.runs(), new.steps(TRACE))
         old.send([step(99, 1)])
         assert old.runs()[0]["steps"] == 13
+        wait_until(lambda: len(old.ask("GET", "/api/search?q=Bund").json()["hits"]) == 4)
+        wait_until(lambda: old.ask("GET", "/api/insights").json()["agents"])
+        if version >= 2:
+            log = old.ask("GET", "/api/audit").json()["entries"]
+            assert [each["action"] for each in log] == ["late", "feedback", "reject"]
+            [request] = old.ask("GET", f"/api/steering?run={TRACE}").json()["requests"]
+            assert (request["name"], request["decision"]["message"]) == ("book", "Too dear.")
     with Database(tmp_path / "old.db").reading() as db:
         assert [token.role for token in tokens.every(db)] == ["read"]
 
