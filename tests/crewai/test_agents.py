@@ -2,6 +2,7 @@ import asyncio
 import json
 import threading
 
+import crewai
 import pytest
 from crewai import Crew, PlanningConfig
 from crewai.hooks import register_before_tool_call_hook, unregister_before_tool_call_hook
@@ -10,6 +11,7 @@ from crewai.tools.base_tool import Tool
 from crewai.tools.tool_failure import ToolFailure
 from inline_snapshot import snapshot
 from langchain_core.tools import StructuredTool
+from packaging.version import Version
 
 from tests.contract.story import calling
 from tests.crewai.parts import TextModel, agent, attributes, broken, crew, named, task, weather
@@ -175,6 +177,7 @@ invoke_workflow crew
 """)
 
 
+@pytest.mark.skipif(Version(crewai.__version__) < Version("1.15.17"), reason="sends no event")
 def test_each_attempt_of_an_agent_is_a_step(traces, kickoff):
     llm = TextModel(model="own", replies=[ValueError("down"), "Final Answer: A coat."])
     assert kickoff(crew(agent(llm, max_retry_limit=1))).raw == "A coat."

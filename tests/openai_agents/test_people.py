@@ -98,3 +98,18 @@ invoke_agent helper
   turn 2
     chat m [final_answer] <- execute_tool pay
 """)
+
+
+def test_a_gates_budget_counts_the_runs_tokens(traces, run, agent, script):
+    shown = []
+
+    @function_tool
+    @thoughtspan.gate(max_tokens=200, on_request=lambda request: shown.append(request) or True)
+    def look() -> str:
+        """Looks."""
+        return "Seen."
+
+    script(calls("look"), calls("look"), "Done.")  # 150 tokens each.
+    run(agent(tools=[look]))
+    assert len(shown) == 1
+    assert one(traces, "human approve").parent == named(traces, "execute_tool look")[1].context

@@ -39,7 +39,8 @@ class Framework(NamedTuple):
 
 
 OPTIONAL = (
-    Framework("crewai", "crewai", "crewai", "Crew", "1.15.21", "2"),
+    # Earlier releases send their telemetry through the global tracer provider.
+    Framework("crewai", "crewai", "crewai", "Crew", "1.15.15", "2"),
     Framework("openai_agents", "openai-agents", "agents", "add_trace_processor", "0.14", "1"),
 )
 

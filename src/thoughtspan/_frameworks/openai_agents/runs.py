@@ -173,6 +173,8 @@ class Run(Holder, Call):
         # Weakly, or a stream whose event loop was abandoned could never be collected.
         self._stream: Any = weakref.ref(stream) if stream is not None else lambda: None
         self.awaited: dict[str | None, Request] = {}  # The calls that a person has decided on.
+        # Older releases tell both an agent that is used as a tool, and its caller.
+        self._decided: set[str | None] = self.outer._decided if self.outer else set()
         self._announced = False
         context = otel.set_value(_HOLDER, self, context)
         pause, first = None, agent
@@ -212,10 +214,12 @@ class Run(Holder, Call):
 
     @guarded
     def _record_decisions(self, approvals: Any) -> None:
-        # The SDK's fuller `get_approval_status` writes to the state.
         for call in self.awaited.values() if approvals is not None else ():
-            if (approved := approvals.is_tool_approved(call.name, call.id)) is None:
+            # The SDK's fuller `get_approval_status` writes to the state.
+            approved = approvals.is_tool_approved(call.name, call.id)
+            if approved is None or call.id in self._decided:
                 continue
+            self._decided.add(call.id)
             action = "approve" if approved else "reject"
             said = None if approved else approvals.get_rejection_message(call.name, call.id)
             if step := human.begin(self.context, action, target=call.name, call_id=call.id):
