@@ -42,6 +42,19 @@ def test_text_stays_text_and_more_can_be_shown(viewer, visit):
     expect(page.locator(".hit")).to_have_count(25)
 
 
+def test_a_search_that_stopped_early_says_so_and_can_go_on(viewer, visit):
+    """Only a huge store makes a viewer stop, so its answer is stood in for until `whole`."""
+    viewer.api.send([tool(1, "hotel")])
+    page = visit(search(viewer))
+    stopped = {"hits": [], "more": False, "waiting": 0, "partial": True}
+    page.route(re.compile(r"/api/search\?(?!.*whole=true)"), lambda ask: ask.fulfill(json=stopped))
+    page.get_by_role("searchbox").fill("hotel")
+    expect(page.get_by_text("None of the newer steps matches")).to_be_visible()
+    page.get_by_role("button", name="Search all steps").click()
+    expect(page.locator(".hit")).to_have_count(1)
+    expect(page.get_by_text("stopped before the oldest")).to_have_count(0)
+
+
 def test_progress_shows_until_the_index_has_caught_up(viewer, visit):
     with Database(viewer.api.db).writing() as db:  # Holds the index back, for as long as we like.
         db.execute(

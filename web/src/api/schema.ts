@@ -1460,7 +1460,8 @@ export interface components {
         };
         /**
          * Hits
-         * @description Best first. `waiting` steps are not yet indexed, so they were not searched.
+         * @description Best first. `waiting` steps are not yet indexed, so they were not searched. Nor were the
+         *     oldest if the answer is `partial`: ask again with `whole`.
          */
         Hits: {
             /** Hits */
@@ -1469,6 +1470,8 @@ export interface components {
             more: boolean;
             /** Waiting */
             waiting: number;
+            /** Partial */
+            partial: boolean;
         };
         /**
          * Imported
@@ -1514,13 +1517,11 @@ export interface components {
         };
         /**
          * KnownAgents
-         * @description Those with the most runs first. `unlearned` runs, of an older store, are still being read.
+         * @description Those with the most runs first.
          */
         KnownAgents: {
             /** Agents */
             agents: components["schemas"]["KnownAgent"][];
-            /** Unlearned */
-            unlearned: number;
         };
         /**
          * Login
@@ -2586,6 +2587,8 @@ export interface operations {
                 /** @description By meaning; 409 without a model. */
                 meaning?: boolean;
                 limit?: number;
+                /** @description All steps, however long it takes. */
+                whole?: boolean;
             };
             header?: never;
             path?: never;

@@ -63,11 +63,6 @@ export function InsightsPage() {
           )}
         </div>
         <Problem>{error}</Problem>
-        {!!data?.unlearned && (
-          <p className="muted" role="status">
-            Still reading {plural(data.unlearned, "older run")}.
-          </p>
-        )}
         {agent ? (
           <OfAgent key={nameOf(agent)} {...{ agent, since, last }} />
         ) : (

@@ -93,19 +93,32 @@ interface ResultsProps {
 }
 
 function Results({ asked, meaning, limit, version }: ResultsProps) {
-  const path = `search${query({ q: asked, meaning: String(meaning), limit: String(limit) })}`;
+  // The text for which all steps are to be searched, however long that takes.
+  const [wholly, searchAll] = useState("");
+  const whole = wholly === asked ? "true" : "";
+  const path = `search${query({ q: asked, meaning: String(meaning), limit: String(limit), whole })}`;
   const { data, error, stale } = useResource<Api["Hits"]>(path, version, 1000);
   const now = useNow(true, 60_000);
   const hits = data?.hits ?? [];
   const found = hits.length
     ? `${data?.more ? "The best " : ""}${plural(hits.length, "step")}`
-    : "No step matches. Prompts and results are there only if the run recorded content.";
+    : data?.partial
+      ? "None of the newer steps matches."
+      : "No step matches. Prompts and results are there only if the run recorded content.";
   return (
     <>
       <Problem>{error}</Problem>
       <p className="muted" role="status">
         {stale ? "Searching…" : data && found}
       </p>
+      {data?.partial && !stale && (
+        <p>
+          The search stopped before the oldest steps.{" "}
+          <button className="button" onClick={() => searchAll(asked)}>
+            Search all steps
+          </button>
+        </p>
+      )}
       {hits.length > 0 && (
         <ol className="panel list" aria-label="Hits" aria-busy={stale}>
           {hits.map((hit) => (
