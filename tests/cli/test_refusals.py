@@ -1,5 +1,7 @@
 """What all commands refuse in the same way."""
 
+import sys
+
 import pytest
 
 from thoughtspan._cli import main
@@ -19,6 +21,7 @@ def test_a_fastapi_that_is_too_old_for_the_viewer(command, tmp_path, monkeypatch
     (home / "METADATA").write_text("Name: fastapi\nVersion: 0.110.3\n")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr("shutil.which", lambda name: name)
+    monkeypatch.setitem(sys.modules, "fastapi_offline", None)  # Such a service lacks the rest.
     assert main([word.format(db=tmp_path / "runs.db") for word in command.split()]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert "needs fastapi>=" in line and "this environment has 0.110.3" in line

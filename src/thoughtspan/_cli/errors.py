@@ -16,8 +16,12 @@ def refuse(problems: Iterable[str]) -> None:
         raise CommandError(message)
 
 
+def _is_installed(name: str) -> bool:
+    return importlib.util.find_spec(name.replace("-", "_")) is not None
+
+
 def require_extra(extra: str, *modules: str) -> None:
-    if missing := [name for name in modules if importlib.util.find_spec(name) is None]:
+    if missing := [name for name in modules if not _is_installed(name)]:
         raise CommandError(
             f'this command needs {", ".join(missing)}: pip install "thoughtspan[{extra}]"'
         )
@@ -29,10 +33,10 @@ def require_viewer(modules: Sequence[str] = _VIEWER_MODULES) -> None:
 
     from packaging.requirements import Requirement
 
-    require_extra("viewer", *modules)
+    # Versions first: the advice to install the extra would upgrade what the service pins.
     with contextlib.suppress(metadata.PackageNotFoundError):
         for wanted in map(Requirement, metadata.requires("thoughtspan") or ()):
-            if wanted.name.replace("-", "_") not in modules:
+            if wanted.name.replace("-", "_") not in modules or not _is_installed(wanted.name):
                 continue
             if not wanted.specifier.contains(
                 found := metadata.version(wanted.name), prereleases=True
@@ -42,3 +46,4 @@ def require_viewer(modules: Sequence[str] = _VIEWER_MODULES) -> None:
                     f'{found}: pip install "thoughtspan[viewer]". If your program needs {found}, '
                     "do that in another environment, and run `thoughtspan serve` from there"
                 )
+    require_extra("viewer", *modules)
