@@ -2,12 +2,10 @@
 
 import argparse
 import contextlib
-import os
 import signal
 import socket
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -19,7 +17,6 @@ from thoughtspan._model.settings import VIEWER_PORT, Settings
 
 _HOST = "127.0.0.1"
 _STOP_SECONDS = 10
-_SERVE = f"import sys, {__name__} as viewing; sys.exit(viewing._serve_while_wanted())"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -110,7 +107,7 @@ def _is_free(port: int) -> bool:
 def _started(port: int, db: str | None, flags: Sequence[str]) -> Iterator[Viewer]:
     arguments = [f"--port={port}", *([] if db is None else [f"--db={db}"]), *flags]
     process = subprocess.Popen(
-        [sys.executable, "-P", "-c", _SERVE, *arguments],
+        [sys.executable, "-P", "-m", "thoughtspan._cli.own_viewer", *arguments],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
@@ -127,16 +124,3 @@ def _started(port: int, db: str | None, flags: Sequence[str]) -> Iterator[Viewer
         except (subprocess.TimeoutExpired, KeyboardInterrupt):
             process.kill()
             process.wait()
-
-
-def _serve_while_wanted() -> int:
-    """Standard input closes however the command that started us ends, SIGKILL included."""
-    from thoughtspan._cli import main
-
-    def watch() -> None:
-        os.read(0, 1)
-        signal.raise_signal(signal.SIGTERM)  # On Windows, `os.kill` would skip the handler.
-
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # It may have been inherited as ignored.
-    threading.Thread(target=watch, daemon=True).start()
-    return main(["serve", *sys.argv[1:]])
