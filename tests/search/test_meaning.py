@@ -10,6 +10,7 @@ import pytest
 
 from tests.otlp_sink import wait_until
 from tests.search.parts import command, numbers, run_id, task, tool
+from tests.viewer import stored
 from tests.viewer.servers import started
 from tests.viewer.stored import add
 from thoughtspan._cli import main
@@ -71,6 +72,9 @@ def test_similar_runs_are_those_with_a_like_task_and_course(database, writer, ca
     assert vectors(database) == before - 2
     assert main(["search", "--similar", "1", f"--db={database.path}"]) == 0
     assert capsys.readouterr().out.splitlines()[0].endswith("inexpensive room in Porto")
+    last = stored.runs(database)[0]["id"]
+    by_id, by_word = (command(capsys, database, "--similar", run) for run in (last, "last"))
+    assert by_id["runs"] and by_id == by_word
     assert main(["search", "--similar", run_id(4), f"--db={database.path}"]) == 2
     assert "has no run" in capsys.readouterr().err
 

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from thoughtspan._cli import sources
 from thoughtspan._cli.errors import CommandError, require_extra
 from thoughtspan._cli.options import add_db, add_model, count
 from thoughtspan._cli.terminal import say
@@ -169,7 +170,7 @@ def _similar(database: Database, indexer: Indexer, run_id: str, args: argparse.N
     from thoughtspan._reading.exports.words import line
     from thoughtspan._viewer.store import records
 
-    run_id = line(run_id, 64).lower().zfill(32)
+    run_id = sources.stored_id(run_id, str(database.path)) or line(run_id, 64).lower().zfill(32)
     with database.reading() as db:
         if (trace := records.key_of(db, run_id)) is None:
             raise CommandError(f"the store {database.path} has no run {run_id}")

@@ -34,7 +34,7 @@ def add_source(parser: argparse.ArgumentParser, name: str = "source") -> None:
 
 def runs_of(source: str, db: str | None) -> list[Run]:
     """At least one, oldest first."""
-    if run_id := _stored_id(source, db):
+    if run_id := stored_id(source, db):
         with _store_with(run_id, db) as store:
             return _stored_runs(store, run_id)
     return recording_of(source, db)[1]
@@ -45,7 +45,7 @@ def recording_of(source: str, db: str | None) -> tuple[TracesData, list[Run]]:
     from thoughtspan._reading import protobuf, sources
     from thoughtspan._reading.runs import runs_to_show
 
-    if run_id := _stored_id(source, db):
+    if run_id := stored_id(source, db):
         with _store_with(run_id, db) as store:
             from thoughtspan._viewer.store import records
 
@@ -64,7 +64,7 @@ def _stored_runs(store: sqlite3.Connection, run_id: str) -> list[Run]:
     return runs_to_show(records.spans_of(store, run_id))
 
 
-def _stored_id(source: str, db: str | None) -> str | None:
+def stored_id(source: str, db: str | None) -> str | None:
     # A file may be named after its trace.
     if re.fullmatch("[0-9a-fA-F]{16,32}", source):
         return source.lower().zfill(32) if db is not None or not os.path.exists(source) else None
@@ -91,7 +91,7 @@ def findings_of(source: str, db: str | None) -> list[tuple[Run, list[Finding]]]:
     from thoughtspan._reading.findings.survey import Survey
     from thoughtspan._reading.learning.course import Course
 
-    if (run_id := _stored_id(source, db)) is None:
+    if (run_id := stored_id(source, db)) is None:
         return [(run, findings(run)) for run in runs_of(source, db)]
     with _store_with(run_id, db, learned=True) as store:
         from thoughtspan._viewer.store import learning

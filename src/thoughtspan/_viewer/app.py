@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
@@ -76,6 +77,7 @@ def create(context: Context) -> FastAPI:
 async def _serving(app: FastAPI) -> AsyncIterator[None]:
     """All that runs while the viewer serves. It starts in this order, and stops in reverse."""
     context: Context = app.state.context
+    await run_in_threadpool(int)  # Its first use imports much, which a request would wait for.
     async with contextlib.AsyncExitStack() as stack:
         await stack.enter_async_context(context.running())
         stack.enter_context(context.search.running())
