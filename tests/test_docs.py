@@ -90,10 +90,11 @@ def commands(parser, path=()):
 
 def test_commands_with_their_flags():
     listed = {}
+    of_steer = codes(re.search(r"All take ([^.]*)", read("commands.md"))[1])
     for row in rows("commands.md", "Command"):
         for command in codes(row[0]):
             words = tuple(re.findall(r"[a-z]+", command))
-            shared = {"--viewer", "--port", "--db"} if words[0] == "steer" else set()
+            shared = set(of_steer if words[0] == "steer" else ())
             listed[words] = shared | set(codes(row[1]))
     assert listed == dict(commands(_cli.parser()))
 
@@ -166,8 +167,8 @@ def test_packages():
 def test_a_page_names_only_what_exists(page):
     text = read(page)
     dotted = set(re.findall(r"`((?:thought|gen_ai)\.[a-z_.]*[a-z])`", text))
-    older = {"gen_ai.system", "gen_ai.prompt"}  # Other tracers write these.
-    assert dotted - ATTRIBUTES - {each.name for each in metrics.ALL} - older == set()
+    foreign = {"gen_ai.system", "gen_ai.prompt"}  # Other tracers write these.
+    assert dotted - ATTRIBUTES - {each.name for each in metrics.ALL} - foreign == set()
     variables = {name.lower() for name in re.findall(r"THOUGHTSPAN_([A-Z_]+)", text)}
     assert variables - set(settings.Options.__annotations__) <= {"backend"}  # Grafana's.
     paths = re.findall(r"`((?:tests|benchmarks|grafana|collector-config|_\w+)/[\w./]*)`", text)

@@ -126,7 +126,7 @@ def reader(tmp_path_factory):
         reader.types("README.md", "run --view", THOUGHTSPAN_VIEWER=viewer.address)
         wait_until(lambda: [run["status"] for run in viewer.runs()] == ["completed"])
         run = viewer.runs()[0]["id"]
-        reader.placeholders = dict.fromkeys(["RUN_ID", "$ID"], run)
+        reader.placeholders = {"$ID": run}
         with Sink() as sink:
             reader.types("README.md", "run --", **sink.env)
         private = b"".join(each.SerializeToString() for each in sink.accepted["traces"])
@@ -153,7 +153,9 @@ def test_a_run_is_exported(reader):
         assert "find_order" in (reader.folder / name).read_text("utf-8")
 
 
-def test_runs_are_imported(reader):
+def test_runs_are_imported_and_the_last_two_compared(reader):
     ids = reader.types("reading.md", "import").split()
     assert len(set(ids)) == 2
     assert reader.placeholders["$ID"] in ids
+    # The same program twice, once with content.
+    assert "the same" in reader.types("README.md", "diff")

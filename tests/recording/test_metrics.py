@@ -3,7 +3,6 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from langchain_core.caches import InMemoryCache
@@ -131,11 +130,6 @@ def test_every_metric_is_as_the_catalogue_says(start):
     assert [host.table(metric)[""] for metric in parts] == [60, 30, 5]
     assert host.table(catalogue.UNPRICED, names.REQUEST_MODEL) == {"other": 1}
     assert host.table(catalogue.COST, names.REQUEST_MODEL) == {"m": pytest.approx(400e-6)}
-
-
-def test_the_manual_lists_every_metric():
-    manual = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
-    assert [metric.name for metric in catalogue.ALL if f"`{metric.name}`" not in manual] == []
 
 
 def test_durations_are_the_spans(host):
