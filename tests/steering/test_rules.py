@@ -51,7 +51,7 @@ async def predicate(name, arguments):
         {"webhook": "example.com/hook"},
         {"findings": ["loop", "loops"]},
     ],
-    ids=str,
+    ids=lambda rules: "-".join(rules),
 )
 def test_a_rule_that_is_not_understood_is_an_error(rules):
     with pytest.raises((TypeError, ValueError), match=next(iter(rules))):
