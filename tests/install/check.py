@@ -29,13 +29,14 @@ pytestmark = pytest.mark.timeout(900)
 
 
 class Home:
-    """A new environment, whose PATH has git and nothing else: no Node, Go or compiler."""
+    """A new environment, whose PATH has git, but no Node, Go or compiler."""
 
     def __init__(self, folder, installer):
         self.folder, self.installer, self.bin = folder, installer, folder / "env/bin"
         bare = ["--without-pip"] if installer == "uv" else []
         subprocess.run([sys.executable, "-m", "venv", *bare, folder / "env"], check=True)
-        (self.bin / "git").symlink_to(shutil.which("git"))
+        for name in ("git", "sed", "basename", "uname"):  # git's own scripts call the others.
+            (self.bin / name).symlink_to(shutil.which(name))
         self.env = {**os.environ, "PATH": str(self.bin), "XDG_DATA_HOME": str(folder / "data")}
         self.env["VIRTUAL_ENV"] = str(folder / "env")
 
@@ -70,7 +71,8 @@ def sources(tmp_path_factory):
     # By way of the source archive, which must therefore be whole too.
     subprocess.run([UV, "build", "--quiet", "--out-dir", folder, folder / "clone"], check=True)
     [wheel] = folder.glob("*.whl")
-    return {"wheel": wheel.as_uri(), "git": f"git+{(folder / 'clone').as_uri()}"}
+    # The pip that comes with Python 3.11 refuses a git URL with no host.
+    return {"wheel": wheel.as_uri(), "git": f"git+file://localhost{folder}/clone"}
 
 
 @pytest.mark.parametrize("installer", ["pip", "uv"])
