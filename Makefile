@@ -2,15 +2,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# The tests start Python a thousand times, and each start would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint web matrix installs fuzz bench soak scale-out dashboards constraints
 
 demo: .venv/demo-installed
 	@$(BIN)/thoughtspan demo
 
-# Many tests wait for servers, so three processes pay even on two cores.
+# Many tests wait for servers, so three processes pay even on two cores. Files stay in their
+# order, or the slowest, which have the fewest tests, would come last.
 test: .venv/dev-installed
-	PATH="$(CURDIR)/$(BIN):$$PATH" pytest --numprocesses 3 --dist loadfile
+	PATH="$(CURDIR)/$(BIN):$$PATH" pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check

@@ -105,6 +105,7 @@ def test_the_file_holds_what_the_viewer_answers(viewer, files):
         "prompt",
         "agents",
         "findings",
+        "complexity",
         "conversations",
         "usage",
         "filters",

@@ -38,7 +38,8 @@ class Home:
         for name in ("git", "sed", "basename", "uname"):  # git's own scripts call the others.
             (self.bin / name).symlink_to(shutil.which(name))
         self.env = {**os.environ, "PATH": str(self.bin), "XDG_DATA_HOME": str(folder / "data")}
-        self.env["VIRTUAL_ENV"] = str(folder / "env")
+        # pip would compile thousands of modules that nothing here imports. "0" is its way to say no.
+        self.env |= {"VIRTUAL_ENV": str(folder / "env"), "PIP_NO_COMPILE": "0"}
 
     def run(self, *command, code=0, env=()):
         options = {"cwd": self.folder, "env": self.env | dict(env), "text": True}

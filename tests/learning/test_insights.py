@@ -25,7 +25,9 @@ from thoughtspan.testing import capture
 
 
 @pytest.fixture
-def command(database, capsys):
+def command(database, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
+
     def run(*words, code=0, db=database.path):
         assert main([*words, f"--db={db}"]) == code
         printed = capsys.readouterr()

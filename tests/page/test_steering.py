@@ -212,7 +212,8 @@ def test_a_dead_viewer_approves_nothing_and_a_restarted_one_still_asks(desk):
     for agent in desk.agents:
         agent.start("Please book")
         agent.start("Please hold and mail", approve=["mail"], timeout=1)
-    expect(pending(page)).to_have_count(2, timeout=90_000)
+    # The buttons, since the requests show before the tab has logged in.
+    expect(pending(page).get_by_role("button", name="Approve")).to_have_count(2, timeout=90_000)
     desk.viewer.kill()
     try:
         expect(page.get_by_text("Reconnecting")).to_be_visible()
