@@ -312,6 +312,25 @@ def test_a_forked_child_needs_a_decision_of_its_own(operator):
     assert sorted(each.outcome for each in operator.closed.values()) == ["approve", "reject"]
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
+def test_a_fork_waits_until_a_report_is_encoded(operator):
+    """Or the child could inherit Pydantic's own lock, taken, and hang at its first use."""
+    child = program(
+        "import os, threading, time, thoughtspan\n"
+        "encode, inside, done = link.Report.model_dump_json, threading.Event(), []\n"
+        "def slowly(report):\n"
+        "    inside.set(); time.sleep(0.3); done.append(1); return encode(report)\n"
+        "link.Report.model_dump_json = slowly\n"
+        "@thoughtspan.gate(approve=False)\n"
+        "def main():\n"
+        "    inside.wait()\n"
+        "    if not os.fork(): print(bool(done), flush=True); os._exit(0)\n"
+        "    os.wait()\n"
+        "main()\n"
+    )
+    assert child.communicate(timeout=60)[0] == "True\n"
+
+
 def test_ctrl_c_withdraws_a_request_in_a_pool(operator):
     child = program(
         "import concurrent.futures, thoughtspan\n"

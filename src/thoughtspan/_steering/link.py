@@ -28,6 +28,8 @@ _SPACING = 0.03  # Between reports, so that a burst of changes makes one.
 _RETRY = 0.5
 _EXIT_SECONDS = 1.0
 _UNREADABLE = "an unreadable answer"
+# Pydantic sets itself up on first use, under a lock that a fork would leave taken in the child.
+_in_pydantic = threading.RLock()
 
 
 def start_thread(name: str, work: Any, *args: Any) -> threading.Thread:
@@ -47,7 +49,8 @@ def _read(answer: bytes | Refusal) -> Reply | Refusal:
     from thoughtspan._recording.live_client import Refusal
 
     try:
-        return Reply.model_validate_json(answer) if isinstance(answer, bytes) else answer
+        with _in_pydantic:
+            return Reply.model_validate_json(answer) if isinstance(answer, bytes) else answer
     except ValidationError:
         return Refusal(_UNREADABLE)
 
@@ -129,7 +132,7 @@ class Link:
 
     @guarded
     def _exchange(self, client: Client, listens: bool) -> bool:
-        with self.lock:
+        with _in_pydantic, self.lock:
             sessions = list(self.sessions.values())
             report = Report(
                 process=self._process,
@@ -144,7 +147,8 @@ class Link:
         live = recorder.active and recorder.active.live
         if live and not listens and any(run.findings for run in report.runs):
             live.force_flush(500)  # Findings are made from the steps that the viewer has.
-        body = report.model_dump_json().encode()
+        with _in_pydantic:
+            body = report.model_dump_json().encode()
         answer = client.send_json(steering.ROUTE, body, report.wait, steering.MAX_REPORT_BYTES)
         reply = _read(answer)
         with self._delivering:
@@ -222,3 +226,8 @@ def _say_goodbye() -> None:
 if hasattr(os, "register_at_fork"):
     # A child is another process to the viewer, so that no decision can reach both.
     os.register_at_fork(after_in_child=_links.clear)
+    os.register_at_fork(
+        before=_in_pydantic.acquire,
+        after_in_parent=_in_pydantic.release,
+        after_in_child=_in_pydantic.release,
+    )
