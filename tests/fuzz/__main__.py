@@ -43,7 +43,8 @@ def api(folder, seconds):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_MB << 20,) * 2)
 
-    with started(folder / "api.db", preexec_fn=cap) as viewer:
+    offline = {**os.environ, "HF_HUB_OFFLINE": "1"}  # No request may make it fetch a model.
+    with started(folder / "api.db", preexec_fn=cap, env=offline) as viewer:
         for body in samples.requests():
             viewer.ask("POST", "/v1/traces", data=body, headers=PROTOBUF).raise_for_status()
         command = [
