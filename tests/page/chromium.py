@@ -34,7 +34,9 @@ def open_tab(browser, address, complaints, **options):
     origin, document = "/".join(address.split("/")[:3]), address.partition("#")[0]
 
     def logged(message):
-        if message.type in ("error", "warning"):
+        # Chromium says this when a person leaves a view before its socket has opened.
+        left_early = message.text.endswith("closed before the connection is established.")
+        if message.type in ("error", "warning") and not left_early:
             complaints.append(message.text)
 
     def requested(request):

@@ -7,7 +7,7 @@ import types
 from collections import OrderedDict, deque
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, HumanMessage
@@ -236,6 +236,7 @@ values = st.recursive(
 
 
 @settings(max_examples=250)
+@example(held=[float(CARD)], content="none", cap=256)
 @given(
     held=values.map(lambda value: [value]),
     content=st.sampled_from(LEVELS),

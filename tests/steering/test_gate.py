@@ -347,5 +347,6 @@ def test_no_thread_stays_once_the_runs_are_over(operator):
     before = set(threading.enumerate())
     thoughtspan.gate(approve=False)(lambda: operator.until(lambda: operator.runs))()
     for thread in set(threading.enumerate()) - before:
-        thread.join(60)
-        assert not thread.is_alive()
+        if thread.name.startswith("thoughtspan"):  # The played viewer starts threads too.
+            thread.join(60)
+            assert not thread.is_alive()

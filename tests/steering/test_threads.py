@@ -1,6 +1,8 @@
 """However an event loop runs a sync agent, its wait takes no thread from other runs."""
 
 import asyncio
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio.to_thread
@@ -87,3 +89,23 @@ def test_a_sync_agent_on_an_event_loop_is_refused(operator, hotel, make):
 
     assert "would block the event loop" in started(main)()
     assert hotel.booked == []
+
+
+def test_looking_at_busy_threads_does_not_crash_python():
+    """Each collection lets the other threads run, and so leave the frames that are being read."""
+    code = """if True:
+        import gc, threading, time
+        from thoughtspan._steering import threads
+        threads.internals.sync_loops = lambda config: [object()]
+        def deep(n): return deep(n - 1) if n else time.sleep(0.002)
+        def busy():
+            while True: (t := threading.Thread(target=deep, args=[500])).start(); t.join()
+        for _ in range(3): threading.Thread(target=busy, daemon=True).start()
+        main = threading.get_ident()
+        gc.callbacks.append(lambda *_: threading.get_ident() == main and time.sleep(0.005))
+        gc.set_threshold(20, 1000, 1000)
+        for _ in range(50): time.sleep(0.001); threads.would_block_event_loop({})
+        print(gc.isenabled())
+    """
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (0, "True\n")

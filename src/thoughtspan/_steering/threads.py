@@ -5,7 +5,9 @@ These are its own, and that of each sync graph around it: a graph waits for its 
 
 import asyncio
 import contextlib
+import gc
 import inspect
+import os
 import sys
 import threading
 import traceback
@@ -16,8 +18,28 @@ from typing import Any
 from thoughtspan._frameworks.langchain import internals
 
 _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_looking = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_looking.acquire, after_in_parent=_looking.release, after_in_child=_looking.release
+    )
 
 
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """Python 3.11 can collect garbage in the midst of reading another thread's frame. If that
+    lets the thread run on, the frame is freed under us, and the process crashes."""
+    with _looking:
+        was_on = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_on:
+                gc.enable()
+
+
+@_no_collection()
 def _held(config: Mapping[str, Any]) -> dict[threading.Thread, list[FrameType]]:
     """Each with the calls that led to its graph or gate, innermost first."""
     found = {}
@@ -58,6 +80,7 @@ def made_up_for(config: Mapping[str, Any]) -> Iterator[None]:
         yield
 
 
+@_no_collection()
 def _event_loops_pool(thread: threading.Thread, frames: list[FrameType]) -> Any:
     """Any other pool's size is the user's choice."""
     is_default = thread.name.startswith("asyncio_")

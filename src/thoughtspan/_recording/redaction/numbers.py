@@ -17,7 +17,8 @@ _SHORTEST_NUMBER = b"0" * 9
 _CANDIDATE = re.compile(
     rb"000(?<!0000)(?=(?<!0\.000)0{6,16}+(?!0|\.0)"
     rb"|0{0,3}+[ .)-]{1,3}+0{3,6}+[ .-]{1,3}+000|[ -]00[ -]0000|0?(?:[ -]|\) ?)0{7,8}+(?!0)"
-    rb"|000 0{8} 000)"
+    rb"|000 0{8} 000"
+    rb"|(?<!0\.000)0{10,16}+\.0(?!0))"  # A card that was held as a float.
 )
 # The commonest long numbers by far, from seconds to nanoseconds.
 _EPOCH = re.compile(r"1\d{9}(?:\d{3}){0,3}(?!\d)", re.ASCII)
