@@ -145,3 +145,35 @@ def handmade():
 
     graph = StateGraph(MessagesState).add_sequence([together, apart]).add_edge(START, "together")
     return graph.compile(InMemorySaver())
+
+
+def _guarded(**stops):
+    def ask(state):
+        if not stops and interrupt("Go on?") != "yes":
+            raise PermissionError
+
+    def beside(state):
+        note("greet")
+
+    def draft(state):
+        return {"messages": [Model("A draft.").invoke(state["messages"])]}
+
+    def confirm(state):
+        if not stops:
+            interrupt("Is this right?")
+
+    def send(state):
+        note("send")
+
+    graph = StateGraph(MessagesState).add_sequence([ask, draft, confirm, send]).add_node(beside)
+    graph.add_edge(START, "ask").add_edge(START, "beside")
+    return graph.compile(InMemorySaver(), **stops)
+
+
+def asking_node():
+    """One node asks, and a later one acts."""
+    return _guarded()
+
+
+def halting():
+    return _guarded(interrupt_before=["draft"])

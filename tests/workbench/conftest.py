@@ -73,6 +73,15 @@ class Bench:
         response = self.post(path, action=action, digest=request["digest"], **more)
         assert response.status_code == 200, response.text
 
+    def resume(self, turn, action, **more):
+        """Answers what it asks next, and gives the run that this starts."""
+        runs = self.end(turn, "waiting")["runs"]
+        for request in self.pending(runs[-1]):
+            self.decide(request, action, **more)
+        return self.until(turn, lambda now: now["runs"] != runs and now["status"] != "running")[
+            "runs"
+        ][-1]
+
     def steps(self, run, name):
         found = (step for step in self.viewer.steps(run).values() if step["name"] == name)
         return sorted(found, key=lambda step: step["index"])

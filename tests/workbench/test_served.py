@@ -137,7 +137,12 @@ def test_an_interrupt_that_is_rejected_or_cancelled_is_not_resumed(bench):
     bench.decide(bench.pending(rejected["id"])[0], "reject", message="no")
     assert bench.end(rejected, "cancelled")["error"] == "Rejected by launch token. no"
     bench.cancel(cancelled)
-    bench.end(cancelled, "cancelled")
+    for turn, name in ((rejected, "human reject"), (cancelled, "human cancel")):
+        _, last = bench.end(turn, "cancelled")["runs"]
+        stored = summary(bench, last)
+        assert (stored["status"], stored["resumes"]) == ("cancelled", turn["id"])
+        assert (stored["name"], stored["conversation"]) == ("planner", turn["thread"])
+        assert bench.steps(last, name)[0]["summary"].startswith(OPERATOR)
     assert (bench.requests(cancelled["id"])[0]["status"], bench.ledger) == ("withdrawn", [])
 
 

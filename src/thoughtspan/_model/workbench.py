@@ -11,7 +11,8 @@ Action = Literal["approve", "edit", "reject", "answer"]
 
 
 class Question(BaseModel):
-    """An interrupt, or one of the tool calls that it asks about. It is redacted."""
+    """An interrupt, or one of the tool calls that it asks about. It is redacted. `tasks` are the
+    one that asked and those around it, outermost first."""
 
     key: str
     is_tool_call: bool
@@ -19,6 +20,7 @@ class Question(BaseModel):
     reason: str
     arguments: dict[str, JsonValue]
     actions: list[Action]
+    tasks: list[str] = []
 
 
 class Answer(BaseModel):
@@ -49,7 +51,8 @@ class Fork(BaseModel):
 
 
 class Start(BaseModel):
-    """With `follows`, the thread has earlier turns, and it is an error if they are gone."""
+    """With `follows`, the thread has earlier turns, and it is an error if they are gone. With
+    `cancelled_by`, or an answer that ends the turn, the run only records that."""
 
     type: Literal["start"] = "start"
     run: str
@@ -57,6 +60,7 @@ class Start(BaseModel):
     prompt: str | None = None
     follows: bool = False
     answers: list[Answer] = []
+    cancelled_by: str | None = None
     fork: Fork | None = None
     rehearsal: bool = False  # Run nothing, and only say whether the answers can be applied.
 

@@ -97,6 +97,15 @@ def config_of(thread: str) -> RunnableConfig:
     return {"configurable": {"thread_id": thread}}
 
 
+def namespace_of(saved: Any) -> str:
+    return str(saved.config["configurable"].get("checkpoint_ns", ""))
+
+
+def tasks_in(namespace: str) -> list[str]:
+    """It reads `node:task|node:task`, with a bare number for a repeated subgraph."""
+    return [part.rpartition(":")[2] for part in namespace.split("|") if ":" in part]
+
+
 def _fields(runnable: Any) -> list[str]:
     """The keys of its input. It takes a text if there are none."""
     if isinstance(runnable, RunnableLambda):

@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import Any
 
 from thoughtspan._model import workbench as wire
-from thoughtspan._workbench.attached import Attached, Refusal, config_of
+from thoughtspan._workbench.attached import Attached, Refusal, config_of, namespace_of
 
 # What a task leaves that did not finish. A branch asks again, and tries again.
 _UNFINISHED = ("__error__", "__error_source_node__", "__interrupt__", "__resume__")
@@ -24,12 +24,13 @@ async def copy(agent: Attached, fork: wire.Fork, thread: str) -> bool:
     saved = [each for each in saved if _microseconds(each) <= fork.time // 1000]
     saved.sort(key=lambda each: each.checkpoint["id"])
     if fork.from_step:
+        fork = fork.model_copy(update={"again": [*fork.again, *_asking(saved, fork)]})
         _check(saved, fork)
     else:
         saved = _before_last_input(saved)
     for each in saved:
         parent = each.parent_config and each.parent_config["configurable"]["checkpoint_id"]
-        place = {"thread_id": thread, "checkpoint_ns": _namespace(each), "checkpoint_id": parent}
+        place = {"thread_id": thread, "checkpoint_ns": namespace_of(each), "checkpoint_id": parent}
         versions = each.checkpoint["channel_versions"]
         written = await agent.call(
             agent.saver, "put", {"configurable": place}, each.checkpoint, each.metadata, versions
@@ -43,18 +44,22 @@ def _microseconds(saved: Any) -> int:
     return round(datetime.fromisoformat(saved.checkpoint["ts"]).timestamp() * 1e6)
 
 
-def _namespace(saved: Any) -> str:
-    return str(saved.config["configurable"].get("checkpoint_ns", ""))
-
-
 def _before_last_input(saved: list[Any]) -> list[Any]:
     """The turns before the one whose prompt is replaced."""
     inputs = [
         place
         for place, each in enumerate(saved)
-        if not _namespace(each) and each.metadata.get("source") == "input"
+        if not namespace_of(each) and each.metadata.get("source") == "input"
     ]
     return saved[: inputs[-1]] if inputs else []
+
+
+def _asking(saved: list[Any], fork: wire.Fork) -> set[str]:
+    """The tasks beside the step that asked a person. A later run may have saved their answers."""
+    latest = {namespace_of(each): each for each in saved}
+    writes = (write for each in latest.values() for write in each.pending_writes or ())
+    asking = {task for task, channel, _ in writes if channel == "__interrupt__"}
+    return asking.difference(*fork.reused)
 
 
 def _results(saved: Any, fork: wire.Fork) -> dict[str, list[tuple[str, Any]]]:

@@ -6,12 +6,16 @@ from typing import Any, NamedTuple
 
 from opentelemetry.context import Context
 
-from thoughtspan._model import edits
+from thoughtspan._frameworks.langchain import internals, pauses, roles
+from thoughtspan._model import edits, names
 from thoughtspan._model import workbench as wire
+from thoughtspan._model.vocabulary import Operation, Status
+from thoughtspan._recording import labels
+from thoughtspan._recording.recorder import recorder_for
 from thoughtspan._recording.rendering import Renderer
-from thoughtspan._recording.steps import human
+from thoughtspan._recording.steps import FlowStep, branching, human
 from thoughtspan._steering.question import masks, shown
-from thoughtspan._workbench.attached import Attached, Refusal, config_of
+from thoughtspan._workbench.attached import Attached, Refusal, config_of, namespace_of, tasks_in
 
 _BREAKPOINT = "breakpoint"
 _ACTIONS: dict[str, wire.Action] = {
@@ -37,13 +41,14 @@ async def _open(agent: Attached, thread: str, render: Renderer) -> list[_Open]:
     if agent.saver is None:
         raise Refusal("The graph was interrupted, and has no checkpointer to be resumed from.")
     state = await agent.call(agent.runnable, "get_state", config_of(thread))
+    askers = await _askers(agent, thread)
     found = [
         each
         for task in state.tasks
         # A task that was answered and has finished still lists its interrupt.
         if task.result is None
         for interrupt in task.interrupts
-        for each in _asked(task.name, interrupt, render)
+        for each in _asked(task.name, interrupt, askers.get(interrupt.id, []), render)
     ]
     if not found and not state.next:
         return []
@@ -59,7 +64,21 @@ async def _open(agent: Attached, thread: str, render: Renderer) -> list[_Open]:
     return found or [_Open(halt, _BREAKPOINT)]
 
 
-def _asked(node: str, interrupt: Any, render: Renderer) -> Iterator[_Open]:
+async def _askers(agent: Attached, thread: str) -> dict[str, list[str]]:
+    """By interrupt. The graph's state would not show a subgraph that a tool calls."""
+    found: dict[str, list[str]] = {}
+
+    def take(saved: Any) -> None:
+        for task, channel, value in saved.pending_writes or ():
+            for interrupt in value if channel == "__interrupt__" else ():
+                tasks = [*tasks_in(namespace_of(saved)), task]
+                found[interrupt.id] = max(found.get(interrupt.id, []), tasks, key=len)
+
+    await agent.each(agent.saver, "list", take, config_of(thread))
+    return found
+
+
+def _asked(node: str, interrupt: Any, tasks: list[str], render: Renderer) -> Iterator[_Open]:
     value = interrupt.value
     calls, is_batched = _tool_calls(interrupt), _has(value, "action_requests", list)
     for number, (call, allowed) in enumerate(calls):
@@ -70,6 +89,7 @@ def _asked(node: str, interrupt: Any, render: Renderer) -> Iterator[_Open]:
             reason=_reason(call, render),
             arguments=_shown(call["args"], render),
             actions=[action for name, action in _ACTIONS.items() if name in allowed],
+            tasks=tasks,
         )
         yield _Open(question, interrupt.id, call, is_batched)
     if not calls:
@@ -82,6 +102,7 @@ def _asked(node: str, interrupt: Any, render: Renderer) -> Iterator[_Open]:
             else "The graph asks for input.",
             arguments=_shown({"value": value}, render),
             actions=["answer", "reject"],
+            tasks=tasks,
         )
         yield _Open(question, interrupt.id)
 
@@ -159,5 +180,23 @@ def _decision(asked: _Open, answer: wire.Answer) -> dict[str, Any]:
 
 def record(context: Context, answer: wire.Answer) -> None:
     """As a `human` span of the run that it resumes."""
-    name = answer.question.name
-    human.record(context, answer.action, by=answer.by, message=answer.message, target=name)
+    if (step := human.begin(context, answer.action, target=answer.question.name)) is not None:
+        if answer.question.tasks:
+            branching.ran_in(step.span, answer.question.tasks)
+        step.settle(answer.action, by=answer.by, message=answer.message)
+
+
+def record_end(agent: Attached, start: wire.Start) -> None:
+    """Nothing resumes the graph, and its run has ended. So the decision gets a run of its own."""
+    context = labels.labelled(Context(), {names.CONVERSATION_ID: start.thread})
+    if (recorder := recorder_for(context)) is None:
+        return
+    is_agent = internals.program(agent.runnable) is roles.Program.AGENT_GRAPH
+    operation = Operation.AGENT if is_agent else Operation.WORKFLOW
+    pause = pauses.recall((agent.name, start.thread))
+    run = FlowStep(recorder, context, operation, agent.name, resumes=[pause.run] if pause else ())
+    for answer in start.answers:
+        record(run.context, answer)
+    if start.cancelled_by:
+        human.record(run.context, "cancel", by=start.cancelled_by)
+    run.end(Status.CANCELLED)

@@ -36,6 +36,10 @@ class Job:
     async def play(self, agent: Attached) -> wire.Ended:
         run = self.start.run
         try:
+            if self.start.cancelled_by or any(each.ends_the_turn for each in self.start.answers):
+                with tracing.of(self.start):
+                    interrupts.record_end(agent, self.start)
+                return wire.Ended(run=run, status="cancelled")
             given = await self._input(agent)
             if self.start.rehearsal:
                 values = [shown(self.answer.render, each.value) for each in self.start.answers]

@@ -19,11 +19,12 @@ from opentelemetry.sdk.trace import Span, SpanProcessor, TracerProvider
 from thoughtspan._frameworks.langchain import tree
 from thoughtspan._model import names
 from thoughtspan._model import workbench as wire
-from thoughtspan._recording.steps import human
+from thoughtspan._recording.steps import branching, human
 from thoughtspan._setup import live, pipeline
 from thoughtspan._setup.instrumentor import end_open_runs
 from thoughtspan._workbench import interrupts
 from thoughtspan._workbench.answer import Answer
+from thoughtspan._workbench.attached import tasks_in
 
 
 class Stopped(BaseException):
@@ -85,10 +86,8 @@ def close(seconds: float) -> None:
 
 
 def _tag(span: trace.Span, metadata: Mapping[str, Any] | None) -> None:
-    """The namespace reads `node:task|node:task`, with a bare number for a repeated subgraph."""
     if isinstance(namespace := (metadata or {}).get("langgraph_checkpoint_ns"), str):
-        tasks = [part.rpartition(":")[2] for part in namespace.split("|") if ":" in part]
-        span.set_attribute(names.TASKS, tasks)
+        branching.ran_in(span, tasks_in(namespace))
 
 
 class _Tagger(SpanProcessor):
@@ -97,10 +96,7 @@ class _Tagger(SpanProcessor):
             return
         _tag(span, (var_child_runnable_config.get() or {}).get("metadata"))
         if (fork := current.start.fork) is not None and span.parent is None:
-            span.set_attribute(names.BRANCH_RUN, fork.run)
-            if fork.from_step:
-                span.set_attribute(names.BRANCH_STEP, fork.span)
-            span.add_link(trace.SpanContext(int(fork.run, 16), int(fork.span, 16), is_remote=True))
+            branching.branched(span, fork.run, fork.span, from_step=fork.from_step)
 
 
 class Watcher(BaseCallbackHandler):

@@ -20,6 +20,7 @@ MAX_THREADS = 200
 MAX_TURNS = 500
 _TICK_SECONDS = 0.25
 _STOP_SECONDS = 2
+_RECORD_SECONDS = 10
 # Python cannot interrupt a blocked call, so its process is replaced. That is put off where the
 # process may hold conversations.
 _STUCK_SECONDS = 60
@@ -92,6 +93,7 @@ class Bench:
             raise HTTPException(404, f"The workbench did not start run {run}.")
         if not turn.is_open or turn.stopped.done():
             raise HTTPException(409, turn.error or "This turn has ended.")
+        turn.cancelled_by = who
         await self._stop(turn, who, "cancelled", f"Cancelled by {who}.")
         return turn.describe()
 
@@ -184,12 +186,15 @@ class Bench:
         answers = await self._questions.answers(turn)
         if refusal := next((each for each in answers if each.ends_the_turn), None):
             await self._questions.settle(waiting, applied={refusal.question.key: None})
+            await self._record_end(turn, [refusal])
             turn.become("cancelled", f"Rejected by {refusal.by}. {refusal.message}".strip())
             return None
         while self._running() >= self._max_runs and not turn.stopped.done():
             await asyncio.sleep(_TICK_SECONDS)
         if turn.stopped.done():
             await self._questions.settle(waiting)
+            if turn.cancelled_by:
+                await self._record_end(turn, [])
             return None
         turn.become("running")
         with contextlib.suppress(HTTPException):  # The rehearsal then fails, and says why.
@@ -210,6 +215,15 @@ class Bench:
         turn.runs.append(run)
         turn.thread.touch()
         return start
+
+    async def _record_end(self, turn: Turn, answers: list[wire.Answer]) -> None:
+        """Of a waiting turn. It is in the audit log already, so it ends whatever comes of this."""
+        run, by = new_run_id(), turn.cancelled_by
+        start = wire.Start(run=run, thread=turn.thread.id, answers=answers, cancelled_by=by)
+        job = self.agent.run(start, turn.write)
+        await asyncio.wait([job.ended], timeout=_RECORD_SECONDS)
+        if job.ended.done() and job.ended.result().status == "cancelled":
+            turn.runs.append(run)
 
     async def _replace_when_stuck(self) -> None:
         while True:

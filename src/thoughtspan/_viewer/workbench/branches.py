@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from fastapi import HTTPException
 
@@ -12,14 +13,19 @@ from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._reading import content
 from thoughtspan._viewer.api import stored_run
 from thoughtspan._viewer.context import Context
-from thoughtspan._viewer.store.rows import label
-from thoughtspan._viewer.workbench import shapes
+from thoughtspan._viewer.store.rows import label, milliseconds
+from thoughtspan._viewer.workbench import decisions, shapes
+from thoughtspan._viewer.workbench.decisions import tasks_of
 
 _MAX_HOPS = 100
 _MAX_BRANCHES = 200
 _SAME_NODE = (
     "The tool {} ran earlier in the same graph node, and a node is saved only as a whole. "
     "Branch from that node, or from a later one."
+)
+_DECIDED = (
+    "A person let the run get this far ({decision} in run {run}), and a branch from here would "
+    "not ask again. Branch from {place}."
 )
 
 
@@ -76,7 +82,7 @@ def as_tools(steps: list[Step]) -> list[shapes.BranchTool]:
     return [{"step": step.id, "name": label(step)} for step in steps]
 
 
-def plan(run: Run, step_id: str | None, agent: wire.Ready | None) -> Plan:
+def plan(context: Context, run: Run, step_id: str | None, agent: wire.Ready | None) -> Plan:
     tools = [step for step in run.steps if step.operation == Operation.TOOL]
     root, thread = run.roots[0], thread_of(run)
     step = next((each for each in run.steps if each.id == step_id), None)
@@ -86,7 +92,7 @@ def plan(run: Run, step_id: str | None, agent: wire.Ready | None) -> Plan:
         fork = wire.Fork(run=run.id, span=root.id, thread=thread, time=run.start + run.duration)
         made = Plan(fork, again=tools)
     else:
-        made = _from_step(run, step, tools)
+        made = _asking_again(context, run, step, tools)
     made.refusal = _refusal(run, step, agent) or made.refusal
     return made
 
@@ -106,26 +112,51 @@ def _refusal(run: Run, step: Step | None, agent: wire.Ready | None) -> str | Non
         return "This run has not ended. Wait for it, or cancel it."
     if step.parent is None:
         return "This step is the whole run. Branch with a prompt to run all of it again."
-    if step.type is ThoughtType.HUMAN and not _tasks(step):
+    if step.type is ThoughtType.HUMAN and not tasks_of(step):
         return "A decision cannot be run again. Branch from the step that asked for it."
     return None
 
 
-def _tasks(step: Step) -> list[str]:
-    found = step.attributes.get(names.TASKS)
-    return [str(each) for each in found] if isinstance(found, list) else []
+def _resumed(context: Context, run: Run) -> list[Run]:
+    """This run and those before it in its turn, as long as each began with answers."""
+    query = "SELECT id FROM runs WHERE conversation = ? AND start <= ? ORDER BY start DESC"
+    with context.database.reading() as db:
+        ids = db.execute(query, (thread_of(run), milliseconds(run.start))).fetchall()
+    return list(takewhile(decisions.answers_in, (stored_run(context, id_) for (id_,) in ids)))
 
 
-def _from_step(run: Run, step: Step, tools: list[Step]) -> Plan:
-    """LangGraph saves what a task gave, so a task is reused or run again as a whole."""
+def _asking_again(context: Context, run: Run, step: Step, tools: list[Step]) -> Plan:
+    made, turn = _from_step(run, step, tools), _resumed(context, run)
+    if (answer := decisions.spent_again(turn, step, made.fork.again)) is None:
+        return made
+    begun = (each for each in run.steps if each.order < step.order)
+    if all(each in _around(step) or each.type is ThoughtType.HUMAN for each in begun):
+        # No work lies between the run's answers and the step, so the branch can go back to them.
+        for first in filter(tasks_of, decisions.answers_in(run)[:1]):
+            earlier = _from_step(run, first, tools)
+            if decisions.spent_again(turn, first, earlier.fork.again) is None:
+                earlier.fork.span = step.id
+                return earlier
+    place = "that decision" if tasks_of(answer) else "a step before the breakpoint"
+    made.refusal = _DECIDED.format(decision=answer.name, run=answer.span.trace_id, place=place)
+    return made
+
+
+def _around(step: Step) -> set[Step]:
     around, above = set(), step.parent
     while above is not None:
         around.add(above)
         above = above.parent
+    return around
+
+
+def _from_step(run: Run, step: Step, tools: list[Step]) -> Plan:
+    """LangGraph saves what a task gave, so a task is reused or run again as a whole."""
+    around = _around(step)
     earlier = [tool for tool in tools if tool.order < step.order and tool not in around]
     reused = [tool for tool in earlier if tool.status is Status.COMPLETED]
-    held = {task for tool in reused for task in _tasks(tool)[-1:]}
-    later = {task for each in run.steps if each.order >= step.order for task in _tasks(each)}
+    held = {task for tool in reused for task in tasks_of(tool)[-1:]}
+    later = {task for each in run.steps if each.order >= step.order for task in tasks_of(each)}
     # A parallel task that had called a tool by then keeps its result, whatever it did later.
     again = later - held
     fork = wire.Fork(
@@ -135,13 +166,13 @@ def _from_step(run: Run, step: Step, tools: list[Step]) -> Plan:
         time=step.span.start,
         from_step=True,
         again=sorted(again),
-        reused=[_tasks(tool) for tool in reused],
+        reused=[tasks_of(tool) for tool in reused],
     )
-    own = set(_tasks(step))
-    shared = next((tool for tool in reused if own.intersection(_tasks(tool)[-1:])), None)
+    own = set(tasks_of(step))
+    shared = next((tool for tool in reused if own.intersection(tasks_of(tool)[-1:])), None)
     refusal = None if shared is None else _SAME_NODE.format(label(shared))
     safe = set(reused)
-    repeated = [t for t in tools if t not in safe and not held.intersection(_tasks(t)[-1:])]
+    repeated = [t for t in tools if t not in safe and not held.intersection(tasks_of(t)[-1:])]
     # An earlier failure is repeated only if it ended the run, and so left no result.
     repeated = [t for t in repeated if t.order >= step.order or t in around or _left_nothing(t)]
     return Plan(fork, refusal, reused, repeated)

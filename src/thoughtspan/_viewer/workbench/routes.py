@@ -80,7 +80,9 @@ async def cancel_turn(id: RunId, bench: _Bench, who: Operator) -> shapes.Turn:
 def get_branching(id: RunId, context: Shared, step: StepId | None = None) -> Response:
     """A run's branches, and what a new one would do."""
     run, bench = stored_run(context, id), context.workbench
-    plan = branches.plan(run, step, bench.agent.facts if isinstance(bench, Bench) else None)
+    plan = branches.plan(
+        context, run, step, bench.agent.facts if isinstance(bench, Bench) else None
+    )
     thread = branches.thread_of(run)
     branching: shapes.Branching = {
         "branch_of": branches.origin_of(run),
@@ -110,7 +112,9 @@ async def branch_run(
             422, "The prompt holds a marker for something hidden or cut. Write it out in full."
         )
     await bench.agent.ready()
-    plan = await asyncio.to_thread(branches.plan, run, step and step.lower(), bench.agent.facts)
+    plan = await asyncio.to_thread(
+        branches.plan, context, run, step and step.lower(), bench.agent.facts
+    )
     if plan.refusal:
         raise HTTPException(409, plan.refusal)
     follows = await asyncio.to_thread(branches.is_follow_up, context, first)

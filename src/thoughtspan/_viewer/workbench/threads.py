@@ -58,6 +58,7 @@ class Turn:
     error: str | None = None
     start: float = field(default_factory=now)
     seconds: float = 0  # Counted against the time limit.
+    cancelled_by: str | None = None
     # How it will end, and why, once it has been told to stop.
     stopped: "asyncio.Future[tuple[shapes.TurnStatus, str]]" = field(default_factory=asyncio.Future)
 

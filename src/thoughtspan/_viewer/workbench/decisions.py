@@ -1,0 +1,54 @@
+"""Finds the answer to an interrupt that a branch would act on a second time, without asking.
+
+A checkpoint keeps what an answer brought about, so a copy from after it is already approved. The
+`human` span of each answer names the tasks that asked; that of a breakpoint has none.
+"""
+
+from collections.abc import Collection
+
+from thoughtspan._model import names
+from thoughtspan._model.run import Run, Step
+from thoughtspan._model.vocabulary import Operation, ThoughtType
+from thoughtspan._reading import content
+
+_CONSENTS = ("human approve", "human edit", "human answer")
+
+
+def tasks_of(step: Step) -> list[str]:
+    found = step.attributes.get(names.TASKS)
+    return [str(each) for each in found] if isinstance(found, list) else []
+
+
+def answers_in(run: Run) -> list[Step]:
+    """Those with which it resumed. A gate's decision has a rule, and is asked for at each call."""
+    return [
+        step
+        for step in run.steps
+        if step.name in (*_CONSENTS, "human reject") and not step.text(names.HUMAN_RULE)
+    ]
+
+
+def spent_again(turn: list[Run], step: Step, again: Collection[str]) -> Step | None:
+    """`turn` has the step's run and those that it resumes, and `again` the tasks that will run."""
+    steps = sorted((each for run in turn for each in run.steps), key=lambda each: each.order)
+    for answer in (each for run in turn for each in answers_in(run)):
+        is_asked_again = any(task in again for task in tasks_of(answer)[-1:])
+        is_before = answer.name in _CONSENTS and answer.order < step.order
+        if is_before and not is_asked_again and _covers(answer, step, steps):
+            return answer
+    return None
+
+
+def _covers(answer: Step, step: Step, steps: list[Step]) -> bool:
+    if not (tasks := tasks_of(answer)):
+        return True
+    later = [s for s in steps if s.order > answer.order and s.type is not ThoughtType.HUMAN]
+    if asker := next((each for each in later if tasks_of(each) == tasks), None):
+        # What a tool asks is about that call. Nobody can tell how far a node's question reaches.
+        return asker.operation != Operation.TOOL
+    # Middleware has no span. It asks about one round of its agent.
+    for each in later:
+        if content.is_model_call(each) and tasks_of(each)[:-1] == tasks[:-1]:
+            in_turn = each.parent and each.parent.type is ThoughtType.TURN
+            return step.order < (each.parent if each.parent and in_turn else each).order
+    return True
