@@ -1,13 +1,13 @@
 """However an event loop runs a sync agent, its wait takes no thread from other runs."""
 
 import asyncio
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio.to_thread
 import pytest
 from langchain_core.tools import tool
+from langgraph.graph import StateGraph
 
 import thoughtspan
 from tests.scenarios.models import calls
@@ -91,21 +91,35 @@ def test_a_sync_agent_on_an_event_loop_is_refused(operator, hotel, make):
     assert hotel.booked == []
 
 
-def test_looking_at_busy_threads_does_not_crash_python():
-    """Each collection lets the other threads run, and so leave the frames that are being read."""
-    code = """if True:
-        import gc, threading, time
-        from thoughtspan._steering import threads
-        threads.internals.sync_loops = lambda config: [object()]
-        def deep(n): return deep(n - 1) if n else time.sleep(0.002)
-        def busy():
-            while True: (t := threading.Thread(target=deep, args=[500])).start(); t.join()
-        for _ in range(3): threading.Thread(target=busy, daemon=True).start()
-        main = threading.get_ident()
-        gc.callbacks.append(lambda *_: threading.get_ident() == main and time.sleep(0.005))
-        gc.set_threshold(20, 1000, 1000)
-        for _ in range(50): time.sleep(0.001); threads.would_block_event_loop({})
-        print(gc.isenabled())
-    """
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (result.returncode, result.stdout) == (0, "True\n")
+def test_a_stream_that_moves_onto_an_event_loop_is_refused(operator, hotel):
+    async def main():
+        stream = guarded(hotel).stream(ASK, stream_mode="values")
+        await asyncio.to_thread(lambda: (next(stream), next(stream)))  # Up to the model's reply.
+        return answer(list(stream)[-1])
+
+    assert "would block the event loop" in started(main)()
+    assert hotel.booked == []
+
+
+def test_no_other_threads_frames_are_read(operator, hotel, monkeypatch):
+    """Python 3.11 can free one in the midst of that, and crash."""
+    monkeypatch.delattr(sys, "_current_frames")
+
+    async def main():
+        return answer(await to_thread(delegating(hotel)))
+
+    result = started(main)
+    operator.decide(*operator.requests(1), "approve")
+    assert (result(), hotel.booked) == ("I read: I read: booked suite", ["suite"])
+
+
+def test_steering_leaves_no_trace_in_another_graphs_error(hotel):
+    def fail(state):
+        raise ValueError
+
+    guarded(hotel)
+    graph = StateGraph(dict).add_node(fail).set_entry_point("fail").compile()
+    with pytest.raises(ValueError) as raised:
+        graph.invoke({})
+    homes = {entry.frame.f_globals["__name__"].partition(".")[0] for entry in raised.traceback}
+    assert homes == {"tests", "langgraph"}

@@ -12,6 +12,7 @@ from thoughtspan._model.edits import EditError
 from thoughtspan._model.stops import Rejected
 from thoughtspan._recording import context as contexts
 from thoughtspan._recording.decorator import step
+from thoughtspan._steering import threads
 from thoughtspan._steering.passage import Passage
 from thoughtspan._steering.question import Answer
 from thoughtspan._steering.rules import EVERY, Call, Options, Rules
@@ -182,6 +183,7 @@ def gate(
     if otherwise is not None and not callable(otherwise):
         raise TypeError(f"otherwise is {otherwise!r}; use a function")
     chosen = Rules(**rules)
+    threads.watch_graphs()
     if approve or (approve is None and not chosen.has_condition):
         chosen.approve = frozenset([EVERY])
     if name is None or isinstance(name, str):

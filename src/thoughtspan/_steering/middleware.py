@@ -18,6 +18,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from thoughtspan._frameworks.langchain import internals, models
 from thoughtspan._model.stops import Rejected
 from thoughtspan._recording.guard import guarded, warn_once
+from thoughtspan._steering import threads
 from thoughtspan._steering.passage import Passage
 from thoughtspan._steering.rules import EVERY, Call, Options, Rules
 from thoughtspan._steering.tool_calls import ToolCall
@@ -33,6 +34,7 @@ class SteeringMiddleware(AgentMiddleware[Any, Any]):
     def __init__(self, approve: Iterable[Any] = (), **rules: Unpack[Options]) -> None:
         super().__init__()
         self._rules = Rules(approve=approve, **rules)
+        threads.watch_graphs()
 
     def wrap_tool_call(self, request: Any, handler: Callable[[Any], Any]) -> Any:
         config = getattr(request.runtime, "config", None)

@@ -1,97 +1,86 @@
 """The threads that a sync wait holds, and how to keep other runs from missing them.
 
 These are its own, and that of each sync graph around it: a graph waits for its nodes and tools.
+Each thread describes itself, since reading another's frames can crash Python.
 """
 
 import asyncio
 import contextlib
-import gc
 import inspect
-import os
 import sys
 import threading
 import traceback
-from collections.abc import Iterator, Mapping
+import weakref
+from collections.abc import Callable, Iterator, Mapping
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
-from thoughtspan._frameworks.langchain import internals
+from thoughtspan._frameworks.langchain import internals, supersteps
 
 _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_looking = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_looking.acquire, after_in_parent=_looking.release, after_in_child=_looking.release
-    )
 
 
-@contextlib.contextmanager
-def _no_collection() -> Iterator[None]:
-    """Python 3.11 can collect garbage in the midst of reading another thread's frame. If that
-    lets the thread run on, the frame is freed under us, and the process crashes."""
-    with _looking:
-        was_on = gc.isenabled()
-        gc.disable()
-        try:
-            yield
-        finally:
-            if was_on:
-                gc.enable()
+class _Held(NamedTuple):
+    thread: threading.Thread
+    runs_event_loop: bool
+    pool: Callable[[], Any] | None  # A weak reference, if it is an event loop's.
 
 
-@_no_collection()
-def _held(config: Mapping[str, Any]) -> dict[threading.Thread, list[FrameType]]:
-    """Each with the calls that led to its graph or gate, innermost first."""
-    found = {}
-    if loops := internals.sync_loops(config):
-        threads = {thread.ident: thread for thread in threading.enumerate()}
-        for ident, top in sys._current_frames().items():
-            for frame, _ in traceback.walk_stack(top):
-                if ident in threads and internals.drives(frame, loops):
-                    found[threads[ident]] = frame
-    found[threading.current_thread()] = sys._getframe(1)
-    return {
-        thread: [each for each, _ in traceback.walk_stack(frame)] for thread, frame in found.items()
-    }
+_drivers: "weakref.WeakKeyDictionary[Any, _Held]" = weakref.WeakKeyDictionary()
+
+
+def watch_graphs() -> None:
+    supersteps.watch(_note_driver)
+
+
+def _note_driver(loop: Any) -> None:
+    known = _drivers.get(loop)
+    if known is None or known.thread is not threading.current_thread():
+        _drivers[loop] = _this_thread()
+
+
+def _this_thread() -> _Held:
+    thread = threading.current_thread()
+    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))]
+    runs_event_loop = any(frame.f_code.co_flags & _ASYNC for frame in frames)
+    with contextlib.suppress(RuntimeError):
+        runs_event_loop |= bool(asyncio.get_running_loop())
+    return _Held(thread, runs_event_loop, _event_loops_pool(thread, frames))
+
+
+def _event_loops_pool(thread: threading.Thread, frames: list[FrameType]) -> Any:
+    """Any other pool's size is the user's choice."""
+    is_default = thread.name.startswith("asyncio_")
+    for frame in frames:
+        is_default |= frame.f_code.co_qualname == "run_in_executor.<locals>.wrapper"  # LangChain's.
+        in_pool = is_default and frame.f_globals.get("__name__") == "concurrent.futures.thread"
+        if in_pool and (reference := frame.f_locals.get("executor_reference")):
+            return reference
+    return None
+
+
+def _held(config: Mapping[str, Any]) -> list[_Held]:
+    drivers = [_drivers.get(loop) for loop in internals.sync_loops(config)]
+    return list({each.thread: each for each in (*drivers, _this_thread()) if each}.values())
 
 
 def would_block_event_loop(config: Mapping[str, Any]) -> bool:
     """A notebook's is there to be blocked by its cells."""
-    running = {
-        thread
-        for thread, frames in _held(config).items()
-        if any(frame.f_code.co_flags & _ASYNC for frame in frames)
-    }
-    with contextlib.suppress(RuntimeError):
-        asyncio.get_running_loop()
-        running.add(threading.current_thread())
-    return bool(running - ({threading.main_thread()} if "ipykernel" in sys.modules else set()))
+    spared = threading.main_thread() if "ipykernel" in sys.modules else None
+    return any(each.runs_event_loop and each.thread is not spared for each in _held(config))
 
 
 @contextlib.contextmanager
 def made_up_for(config: Mapping[str, Any]) -> Iterator[None]:
     """An event loop runs all its sync work in a small pool, which waits would use up."""
     with contextlib.ExitStack() as stack:
-        for thread, frames in _held(config).items():
+        for thread, _, reference in _held(config):
+            pool = reference and reference()
             if type(thread).__module__.startswith("anyio.") and hasattr(thread, "loop"):
                 stack.enter_context(_one_more_token(thread.loop))
-            elif (pool := _event_loops_pool(thread, frames)) is not None:
+            elif hasattr(pool, "_max_workers") and hasattr(pool, "_idle_semaphore"):
                 stack.enter_context(_one_more_worker(pool))
         yield
-
-
-@_no_collection()
-def _event_loops_pool(thread: threading.Thread, frames: list[FrameType]) -> Any:
-    """Any other pool's size is the user's choice."""
-    is_default = thread.name.startswith("asyncio_")
-    for frame in frames:
-        is_default |= frame.f_code.co_qualname == "run_in_executor.<locals>.wrapper"  # LangChain's.
-        in_pool = frame.f_globals.get("__name__") == "concurrent.futures.thread"
-        if is_default and in_pool and (reference := frame.f_locals.get("executor_reference")):
-            pool = reference()
-            is_known = hasattr(pool, "_max_workers") and hasattr(pool, "_idle_semaphore")
-            return pool if is_known else None
-    return None
 
 
 @contextlib.contextmanager
