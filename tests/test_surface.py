@@ -23,6 +23,7 @@ from thoughtspan._reading.findings.finding import Kind, Severity
 from thoughtspan._recording.decorator import StepType
 from thoughtspan._steering import notices
 from thoughtspan._viewer import app
+from thoughtspan._viewer.steering.shapes import Shown
 
 
 def text(lines):
@@ -329,8 +330,9 @@ def test_what_a_webhook_or_callback_gets_and_gives():
     typed = {"arguments": {}, "editable": True, "asked_at": 0.0, "expires_at": 0.0}
     request = Request.model_construct(**dict.fromkeys(Request.model_fields, "") | typed)
     assert " ".join(notices.notice(request, None)) == snapshot(
-        "id run step agent kind name arguments result editable rule reason digest asked_at expires_at url diagram text"
+        "id run step agent kind name rule reason arguments output digest actions asked deadline url diagram text"
     )
+    assert request.shown().keys() == Shown.__annotations__.keys()  # The API's.
     assert " ".join(notices._Verdict.model_fields) == snapshot("action arguments message by")
 
 

@@ -4,7 +4,8 @@ The agent posts a `Report` with its whole state, and the `Reply` has all that it
 acknowledged. So a repeat, a lost reply or a restart of the viewer does no harm.
 """
 
-from typing import Annotated, Literal
+import json
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
@@ -48,6 +49,26 @@ class Request(_Shape):
     digest: Line
     asked_at: Time
     expires_at: Time
+
+    def shown(self) -> Any:
+        """As the viewer's API, the webhook and the callback all give it."""
+        values = json.loads(self.model_dump_json(include={"arguments", "result"}))  # Without NaN.
+        return {
+            "id": self.id,
+            "run": self.run,
+            "step": self.step,
+            "agent": self.agent or "",
+            "kind": self.kind,
+            "name": self.name,
+            "rule": self.rule,
+            "reason": self.reason,
+            "arguments": values["arguments"],
+            "output": values["result"],
+            "digest": self.digest,
+            "actions": ["approve", "edit", "reject"] if self.editable else ["approve", "reject"],
+            "asked": round(self.asked_at * 1000, 3),
+            "deadline": round(self.expires_at * 1000, 3),
+        }
 
 
 class Decision(_Shape):

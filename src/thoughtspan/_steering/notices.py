@@ -34,7 +34,7 @@ def notice(request: Request, viewer: str | None) -> dict[str, Any]:
     page = viewer and f"{viewer}/#/runs/{request.run}"
     line = f"{request.agent or 'An agent'} waits at {request.name}: {request.reason}"
     return {
-        **request.model_dump(mode="json"),
+        **request.shown(),
         "url": page,
         "diagram": viewer and f"{viewer}/api/runs/{request.run}/export?format=svg",
         # Chat services show this field, and would read a mention or a link into angle brackets.

@@ -4,7 +4,6 @@ import json
 import sqlite3
 
 from thoughtspan._model import steering as wire
-from thoughtspan._viewer.steering.shapes import Shown
 from thoughtspan._viewer.store import approvals, audit, steered
 
 _SILENT = 1500 * wire.MAX_WAIT_SECONDS
@@ -12,26 +11,6 @@ _GONE = 1000 * wire.LEASE_SECONDS
 _DAY = 86_400_000
 # `silent` is 1 for a process that is overdue, and 2 for one that was given up.
 _OVERDUE = "SELECT id, heard, silent FROM processes WHERE silent < 2 AND heard < ?"
-
-
-def _shown(request: wire.Request) -> Shown:
-    values = json.loads(request.model_dump_json(include={"arguments", "result"}))  # Without NaN.
-    return {
-        "id": request.id,
-        "run": request.run,
-        "step": request.step,
-        "agent": request.agent or "",
-        "kind": request.kind,
-        "name": request.name,
-        "rule": request.rule,
-        "reason": request.reason,
-        "arguments": values["arguments"],
-        "output": values["result"],
-        "digest": request.digest,
-        "actions": ["approve", "edit", "reject"] if request.editable else ["approve", "reject"],
-        "asked": round(request.asked_at * 1000, 3),
-        "deadline": round(request.expires_at * 1000, 3),
-    }
 
 
 def revision_of(db: sqlite3.Connection, process: str) -> int:
@@ -55,7 +34,7 @@ def take(db: sqlite3.Connection, report: wire.Report, now: float) -> None:
     _hear(db, process, now, report.revision)
     steered.acknowledge(db, process, report.applied)
     for closed in report.closed:
-        approvals.post(db, process, _shown(closed.request), now)
+        approvals.post(db, process, closed.request.shown(), now)
         arguments = json.loads(closed.model_dump_json(include={"arguments"}))["arguments"]
         ending = approvals.Ending(
             closed.outcome, closed.decision, closed.by, closed.message, arguments
@@ -65,7 +44,7 @@ def take(db: sqlite3.Connection, report: wire.Report, now: float) -> None:
         known = approvals.open_in(db, process)
         for request in report.requests:
             if request.id not in known:
-                approvals.post(db, process, _shown(request), now)
+                approvals.post(db, process, request.shown(), now)
         for id_ in known.keys() - {request.id for request in report.requests}:
             approvals.give_up(db, id_, "withdrawn", now)
         steered.update(db, process, report.runs, now)
