@@ -261,7 +261,7 @@ def on(provider: MeterProvider | None) -> Metrics | None:
     provider = provider or installed
     for known, metrics in _made:
         # Instruments made on a stand-in move to the provider that the program installs later.
-        if known is provider or (provider is installed and _stands_in(known)):
+        if known is provider or (provider is installed and stands_in(known)):
             return metrics
     if discards(provider):
         return None
@@ -275,7 +275,7 @@ def discards(provider: MeterProvider) -> bool:
     return isinstance(provider, api.NoOpMeterProvider) or type(provider).__name__ == _PLACEHOLDER
 
 
-def _stands_in(provider: MeterProvider) -> bool:
+def stands_in(provider: MeterProvider) -> bool:
     return any(kind.__name__ == _PLACEHOLDER for kind in type(provider).__mro__)
 
 

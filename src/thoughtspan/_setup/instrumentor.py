@@ -12,7 +12,7 @@ from thoughtspan._model import settings
 from thoughtspan._recording import decorator, recorder
 from thoughtspan._recording.guard import guarded, warn_once
 from thoughtspan._recording.recorder import Recorder
-from thoughtspan._setup import live, pipeline
+from thoughtspan._setup import delivery, live
 
 
 @guarded
@@ -73,7 +73,7 @@ class ThoughtspanInstrumentor(BaseInstrumentor):
             be_guest(loaded.sample)
         channel = live.connect(loaded, providers[0])
         if channel is not None:
-            pipeline.watch_exits()
+            delivery.watch_exits(end_open_runs)
         activate(Recorder(loaded, *providers, live=channel))
 
     @guarded
