@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import inspect
+import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,8 +14,10 @@ from langchain_core.tools import tool
 from opentelemetry import context, trace
 
 import thoughtspan
+from tests.otlp_sink import Sink
 from tests.scenarios.models import Model
 from tests.scenarios.parts import collect, weather
+from tests.setup import programs
 from tests.spans import loaded, named, one, parent
 from thoughtspan import step
 
@@ -409,6 +412,13 @@ def test_attributes_label_the_runs_inside_the_block_and_no_others(traces, either
     )
 
 
+def test_the_user_and_conversation_can_be_given_by_their_attributes_names(traces):
+    given = {"user.id": "ann", "gen_ai.conversation.id": "c-1"}
+    with thoughtspan.attributes(given), step("desk"):
+        pass
+    assert labels(traces.spans[0]) == given
+
+
 def test_attributes_set_midway_reach_the_run(traces):
     with step("desk", type="agent"), step("log in"), thoughtspan.attributes(user="ann"):
         pass
@@ -421,3 +431,39 @@ def test_attributes_cannot_replace_ours_or_crowd_them_out(traces, caplog):
     (span,) = named(traces, "execute_tool weather")
     assert (span.attributes["thought.status"], len(labels(span))) == ("completed", 32)
     assert len(caplog.messages) == 2
+
+
+def test_the_last_attribute_that_fits_can_still_be_changed(traces, caplog):
+    full = thoughtspan.attributes({f"k{n}": n for n in range(32)})
+    with full, step("desk"), thoughtspan.attributes(k0="new"):
+        pass
+    assert (labels(traces.spans[0])["k0"], caplog.messages) == ("new", [])
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_forked_while_another_thread_records_does_not_hang():
+    code = """
+        import contextvars, warnings
+        warnings.simplefilter("ignore")  # Of a fork with threads.
+        inside, forked = threading.Event(), threading.Event()
+        def redact(text):
+            if text == "prompt":
+                inside.set()
+                forked.wait()
+            return text
+        def ask():
+            with thoughtspan.step(model="m", input="prompt"):
+                pass
+        thoughtspan.init(content="step", redactor=redact)
+        with thoughtspan.step("desk", type="agent"):
+            threading.Thread(target=contextvars.copy_context().run, args=[ask]).start()
+            inside.wait()
+            if os.fork() == 0:
+                signal.alarm(20)
+                with thoughtspan.step("child"):
+                    os._exit(0)
+            forked.set()
+            print(os.wait()[1])
+    """
+    with Sink() as sink:
+        assert programs.succeed(programs.python(code), sink) == "0"

@@ -26,8 +26,9 @@ def attributes(
     `user` becomes `user.id` and `conversation` becomes `gen_ai.conversation.id`. Other names are
     used as given; pass dotted ones in `custom`. All values are redacted.
     """
-    given = {**(custom or {}), **more, names.USER_ID: user, names.CONVERSATION_ID: conversation}
-    context = labels.labelled(otel.get_current(), {k: v for k, v in given.items() if v is not None})
+    named = {names.USER_ID: user, names.CONVERSATION_ID: conversation}
+    given = {k: v for each in (custom or {}, more, named) for k, v in each.items() if v is not None}
+    context = labels.labelled(otel.get_current(), given)
     if (step := current_step(context)) is not None:
         guarded(labels.apply)(step.run, context)
     with Call(context):

@@ -35,7 +35,7 @@ def apply(run: Run, context: Context, *, weak: bool = False) -> None:
                 run.conversation = str(_value(run.render, value))
         elif not isinstance(key, str) or not key or key.startswith(_RESERVED):
             warn_once(f"a custom attribute needs a name that starts with none of {_RESERVED}")
-        elif len(run.attributes) >= _MAX_LABELS:
+        elif len(run.attributes) >= _MAX_LABELS and key not in run.attributes:
             warn_once(f"a run takes at most {_MAX_LABELS} custom attributes; the rest are dropped")
         elif not (weak and key in run.attributes):
             hidden = run.render.redactor.hides(key)

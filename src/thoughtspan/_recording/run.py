@@ -5,6 +5,8 @@ import json
 import os
 import threading
 import time
+import weakref
+from collections.abc import Iterator
 from typing import Any
 
 from opentelemetry.trace import Tracer
@@ -14,7 +16,10 @@ from thoughtspan._model.vocabulary import Content
 from thoughtspan._recording.history import History
 from thoughtspan._recording.metrics import Metrics
 from thoughtspan._recording.rendering import Renderer
-from thoughtspan._recording.views import view
+from thoughtspan._recording.views import placeholder, view
+
+_MAX_COMPARED = 10_000  # Values in one call's arguments.
+_runs: "weakref.WeakSet[Run]" = weakref.WeakSet()
 
 
 class Run:
@@ -41,6 +46,8 @@ class Run:
         self._latest_start = 0
         # Random, so that a fingerprint cannot be matched against guessed arguments.
         self._key = os.urandom(16)
+        self._opaque: dict[int, tuple[weakref.ref[Any], str]] = {}
+        _runs.add(self)
 
     def next_step(self, since: int | None) -> tuple[int, int]:
         """An index and a start time, in the same order as every other step's."""
@@ -50,7 +57,35 @@ class Run:
             return self.steps - 1, self._latest_start
 
     def fingerprint(self, name: str, arguments: Any) -> str:
-        return fingerprint(name, arguments, self._key, self.render, 8)
+        try:
+            plain = self._plain(arguments, iter(range(_MAX_COMPARED)))
+        except Exception:  # Too many values, a cycle or a broken object: equal to no other call.
+            return os.urandom(8).hex()
+        return fingerprint(name, plain, self._key, self.render, 8)
+
+    def _plain(self, value: Any, room: Iterator[int]) -> Any:
+        """A copy in built-in types, which raises once `room` is used up."""
+        next(room)
+        kind = type(value)
+        if value is None or issubclass(kind, (str, int, float, bytes, bytearray)):
+            return value
+        if issubclass(kind, dict):
+            return {key: self._plain(each, room) for key, each in dict.items(value)}
+        for sequence in (list, tuple):
+            if issubclass(kind, sequence):
+                return [self._plain(each, room) for each in sequence.__iter__(value)]
+        if (shown := view.dispatch(kind)(value)) != placeholder(value):
+            return self._plain(shown, room)
+        return self._identity(value)
+
+    def _identity(self, opaque: object) -> str:
+        """An id alone will not do: the next object often gets the address of the last."""
+        if not type(opaque).__weakrefoffset__:
+            return f"{placeholder(opaque)}{id(opaque)}"
+        known = self._opaque.get(id(opaque))
+        if known is None or known[0]() is not opaque:
+            known = self._opaque[id(opaque)] = weakref.ref(opaque), os.urandom(8).hex()
+        return known[1]
 
     def add(self, total: str, amount: float) -> None:
         with self.lock:
@@ -62,6 +97,16 @@ class Run:
             names.RUN_FAILED_STEPS: self.failed_steps,
             **self._sums,
         }
+
+
+def _after_fork() -> None:
+    """The thread that held a run's lock is not in the child, to release it."""
+    for run in _runs:
+        run.lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def fingerprint(name: str, arguments: Any, key: bytes, render: Renderer, size: int) -> str:
