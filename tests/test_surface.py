@@ -444,7 +444,7 @@ gen_ai.invoke_agent.duration histogram s: gen_ai.agent.name gen_ai.operation.nam
 thought.run.duration histogram s: gen_ai.agent.name thought.status error.type
 gen_ai.client.inference.duration histogram s: gen_ai.agent.name gen_ai.operation.name gen_ai.provider.name gen_ai.request.model thought.type thought.status error.type
 gen_ai.execute_tool.duration histogram s: gen_ai.agent.name gen_ai.tool.name thought.type thought.status error.type
-gen_ai.retrieval.duration histogram s: gen_ai.agent.name gen_ai.data_source.id thought.type thought.status error.type
+gen_ai.retrieval.duration histogram s: gen_ai.agent.name gen_ai.operation.name gen_ai.data_source.id thought.type thought.status error.type
 thought.step.duration histogram s: gen_ai.agent.name thought.name thought.type thought.status error.type
 gen_ai.client.inference.time_to_first_chunk histogram s: gen_ai.agent.name gen_ai.operation.name gen_ai.provider.name gen_ai.request.model
 gen_ai.client.inference.usage.input_tokens counter {token}: gen_ai.agent.name gen_ai.operation.name gen_ai.provider.name gen_ai.request.model gen_ai.token.modality

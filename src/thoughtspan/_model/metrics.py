@@ -21,7 +21,10 @@ class Metric(NamedTuple):
 
 # The conventions' buckets stop at 82 s; a reasoning model or a batch tool takes longer.
 _CALL_SECONDS = tuple(round(0.01 * 2**power, 2) for power in range(18))
-_RUN_SECONDS = (*(round(0.1 * 2**power, 1) for power in range(13)), 900, 1800, 3600, 14400, 86400)
+_RUN_SECONDS = (
+    *(round(0.1 * 2**power, 1) for power in range(13)),
+    *(900, 1800, 3600, 7200, 14400, 43200, 86400),
+)
 
 _STEP = (names.AGENT_NAME, names.TYPE, names.NAME)
 _OUTCOME = (names.STATUS, names.ERROR_TYPE)
@@ -63,7 +66,7 @@ TOOL_DURATION = _duration(
     "gen_ai.execute_tool.duration", "tool calls", names.AGENT_NAME, names.TOOL_NAME
 )
 RETRIEVAL_DURATION = _duration(
-    "gen_ai.retrieval.duration", "retrievals", names.AGENT_NAME, names.DATA_SOURCE
+    "gen_ai.retrieval.duration", "retrievals", names.AGENT_NAME, names.OPERATION, names.DATA_SOURCE
 )
 STEP_DURATION = _duration(
     "thought.step.duration", "turns, nodes and memory steps", names.AGENT_NAME, names.NAME

@@ -79,7 +79,7 @@ class StepHandle:
     def _close(self, error: BaseException | None) -> None:
         if (step := self._step) is None:
             return
-        self._write(step)
+        self._write(step, succeeded=error is None and self._failure is None)
         failure, self._failure, self._output = self._failure, None, None
         if error is not None:
             step.raised(error)
@@ -91,7 +91,7 @@ class StepHandle:
             step.end()
 
     @guarded
-    def _write(self, step: Step) -> None:
+    def _write(self, step: Step, *, succeeded: bool) -> None:
         output = self._output
         if isinstance(step, ModelStep):
             self._write_reply(step, output)
@@ -99,7 +99,7 @@ class StepHandle:
             step.found([document(each) for each in output[:MAX_DOCUMENTS]], len(output))
         elif isinstance(step, FlowStep) and isinstance(output, str):
             step.answered(messages.text_message("assistant", output))
-        elif output is not None or (isinstance(step, ToolStep) and self._failure is None):
+        elif succeeded if isinstance(step, ToolStep) else output is not None:
             step.wrote(output)
 
     def _write_reply(self, step: ModelStep, output: Any) -> None:

@@ -10,7 +10,7 @@ from thoughtspan._model import names
 from thoughtspan._model.vocabulary import Operation, ThoughtType
 from thoughtspan._recording.guard import guarded
 from thoughtspan._recording.recorder import Recorder
-from thoughtspan._recording.rendering import Draft, dumps
+from thoughtspan._recording.rendering import Draft, Renderer, dumps
 from thoughtspan._recording.steps.base import Step
 from thoughtspan._recording.steps.model import countable
 from thoughtspan._recording.views import placeholder, view
@@ -54,6 +54,23 @@ def document(item: Any) -> dict[str, Any]:
 def _scalar_text(value: Any) -> str:
     shown = value if countable(value) else view.dispatch(type(value))(value)
     return str(shown) if isinstance(shown, str | int) else placeholder(value)
+
+
+def _listed(render: Renderer, entries: Sequence[Mapping[str, Any]]) -> str:
+    """Each stays an object, as the schemas want; the step's count tells of any left out."""
+
+    def copy(draft: Draft, key: str, value: Any) -> Any:
+        is_score = key == "score" and type(value) is float and -1e9 < value < 1e9
+        return value if is_score else draft.add(value)
+
+    def build(draft: Draft) -> list[Any]:
+        return [
+            {key: copy(draft, key, value) for key, value in each.items()}
+            for each in entries
+            if draft.spend(64)
+        ]
+
+    return dumps(render.fit(build))
 
 
 def _count(count: int, noun: str) -> str:
@@ -105,17 +122,8 @@ class RetrievalStep(Step):
         texts = (each.get("content") for each in documents[:_QUOTED])
         with self.run.lock:
             self.scope.offer((text for text in texts if type(text) is str), self.identity)
-
-        def build(draft: Draft) -> list[Any]:
-            # Each stays an object, as the schema wants; the count tells of any left out.
-            return [
-                {key: value if key == "score" else draft.add(value) for key, value in each.items()}
-                for each in documents
-                if draft.spend(64)
-            ]
-
         if self.wants_content:
-            self._outcome[names.RETRIEVAL_DOCUMENTS] = dumps(self.run.render.fit(build))
+            self._outcome[names.RETRIEVAL_DOCUMENTS] = _listed(self.run.render, documents)
 
 
 class MemoryStep(Step):
@@ -149,7 +157,7 @@ class MemoryStep(Step):
         verb = _VERBS.get(self.operation, "recalled")
         self.summary = f"{verb} {_count(len(records), 'record')}"
         if self.wants_content:
-            self._outcome[names.MEMORY_RECORDS] = self.run.render.json(records)
+            self._outcome[names.MEMORY_RECORDS] = _listed(self.run.render, records)
         if self.operation is Operation.SEARCH_MEMORY and records:
             contents = [record.get("content") for record in records[:_QUOTED]]
             values = [v for c in contents for v in (c.values() if type(c) is dict else (c,))]
