@@ -1,11 +1,12 @@
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from importlib import metadata
+from pathlib import Path
 
 import pytest
 
 from tests.otlp_sink import GRPC, HTTP, PROTOCOLS, Sink
+from tests.recording.live_sink import LiveSink
 from tests.setup import programs
 from thoughtspan._cli import main
 from thoughtspan._setup import probe
@@ -39,21 +40,21 @@ def install(tmp_path, monkeypatch):
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_healthy(doctor, protocol):
     with Sink(protocol) as sink:
-        code, output = doctor(sink, THOUGHTSPAN_SAMPLE="5%,30s")
-    assert code == 0, output
+        code, output = doctor(sink, THOUGHTSPAN_SAMPLE="5%,30s", OTEL_SERVICE_NAME="shop")
+    assert (code, [line.split()[0] for line in output.splitlines()]) == (0, ["ok"] * 4), output
     assert f"traces go to {sink.endpoint} over {protocol}" in output
     assert "runs over 30 s and 5% of the rest" in output
     assert [signal for signal, _ in sink.attempts] == ["traces", "metrics"]
     assert sink.spans == []
 
 
-def test_each_framework_has_a_line(doctor, install):
+def test_each_installed_framework_has_a_line(doctor, install):
     install("openai-agents", "0.1.0")
     install("rival", "1.0", "[opentelemetry_instrumentor]\nopenai-agents = rival:It\n")
     with Sink() as sink:
         code, output = doctor(sink)
     assert code == 1
-    assert "crewai is not installed, so its adapter is off" in output
+    assert "crewai" not in output
     assert "openai-agents 0.1.0 is not recorded" in output
     assert "rival also instruments the OpenAI Agents SDK" in output
 
@@ -146,12 +147,19 @@ def test_an_old_package(doctor, install, name):
     assert (code, f'pip install "{name}' in output) == (1, True)
 
 
-def test_no_distro(doctor, install):
-    if metadata.entry_points(group="opentelemetry_configurator"):
-        install("opentelemetry-distro", "0.0")  # Hides the real one and its entry points.
+@pytest.mark.parametrize("launched", [False, True])
+def test_a_missing_distro_matters_only_under_its_launcher(install, tmp_path, launched):
+    install("opentelemetry-distro", "0.0")  # Hides the real one and its entry points.
+    launcher = [str(Path(sys.executable).with_name("opentelemetry-instrument"))] * launched
     with Sink() as sink:
-        code, output = doctor(sink)
-    assert (code, "pip install opentelemetry-distro" in output) == (0, True)
+        command = [*launcher, sys.executable, "-m", "thoughtspan", "doctor"]
+        output = programs.succeed(command, sink, PYTHONPATH=str(tmp_path))
+    assert ("pip install opentelemetry-distro" in output) is launched
+
+
+def test_with_only_a_viewer_metrics_are_not_missed(doctor):
+    with LiveSink() as sink:
+        assert "metrics" not in doctor(sink)[1]
 
 
 def test_metrics_that_are_switched_off(doctor):

@@ -14,6 +14,8 @@ from thoughtspan._setup.environment import Environment
 from thoughtspan._setup.launch import redactor_path
 
 _DISABLED = "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
+# Loaded at start-up, if `opentelemetry-instrument` started this process.
+_AUTOMATIC = "opentelemetry.instrumentation.auto_instrumentation"
 _RIVALS = {
     "langchain": "LangChain",
     "langgraph": "LangChain",
@@ -33,7 +35,7 @@ def examine() -> Iterator[Finding]:
     with redactor_path():
         chosen, _ = settings.load()
     environment = Environment(viewed=chosen.viewer is not None)
-    yield from versions()
+    yield from _versions()
     yield from _frameworks()
     yield from _settings(environment, chosen)
     yield from _launcher(environment)
@@ -43,7 +45,7 @@ def examine() -> Iterator[Finding]:
             yield _viewer(chosen.viewer, chosen.viewer_token)
 
 
-def versions() -> Iterator[Finding]:
+def _versions() -> Iterator[Finding]:
     shown = ("opentelemetry-sdk", "langchain-core", "langgraph")
     found = [f"{name} {version}" for name in shown if (version := version_of(name))]
     yield Finding(
@@ -72,8 +74,8 @@ def _frameworks() -> Iterator[Finding]:
     for framework in OPTIONAL:
         name = framework.distribution
         if (version := version_of(name)) is None:
-            yield Finding("ok", f"{name} is not installed, so its adapter is off")
-        elif refusal := framework.refusal(version):
+            continue
+        if refusal := framework.refusal(version):
             yield Finding("problem", refusal, f'pip install "{framework.requirement}"')
         else:
             yield Finding("ok", f"{name} {version} is recorded")
@@ -130,10 +132,10 @@ def _launcher(environment: Environment) -> Iterator[Finding]:
             f"{_DISABLED} keeps `opentelemetry-instrument` from loading thoughtspan",
             "take it out of the list, or use `thoughtspan run`",
         )
-    if not metadata.entry_points(group="opentelemetry_configurator"):
+    if _AUTOMATIC in sys.modules and not metadata.entry_points(group="opentelemetry_configurator"):
         yield Finding(
             "note",
-            "`opentelemetry-instrument` would export nothing, since no distro is installed",
+            "with no distro, `opentelemetry-instrument` sets up no export; the program has to",
             "pip install opentelemetry-distro, or use `thoughtspan run`",
         )
 
@@ -191,7 +193,9 @@ def _destinations(environment: Environment) -> Iterator[Finding]:
             "pip install --upgrade opentelemetry-sdk opentelemetry-exporter-otlp",
         )
         return
-    yield from _meter_provider(environment)
+    # Someone who only watches in the viewer expects no dashboards.
+    if environment.targets("traces"):
+        yield from _meter_provider(environment)
     broken = set()
     for target in environment.targets("traces") + environment.targets("metrics"):
         if target.place in broken:
