@@ -1,8 +1,13 @@
 """The whole tree of each kind of prebuilt agent."""
 
+from typing import Annotated
+from unittest.mock import MagicMock
+
+import langsmith
 import pytest
 from inline_snapshot import snapshot
 from langchain_core.tools import tool
+from langgraph.prebuilt import InjectedState
 from pydantic import BaseModel
 
 import thoughtspan
@@ -316,3 +321,59 @@ invoke_agent helper
     assert all(
         "gen_ai.response.time_to_first_chunk" in s.attributes for s in named(traces, "chat m")
     )
+
+
+def test_a_forced_call_of_a_real_tool_is_a_choice(traces, either_way):
+    model = Model(calls("clock"), "Noon").bind_tools([clock], tool_choice="any")
+    either_way(react_agent(model, [clock]), QUESTION)
+    assert traces.tree() == snapshot("""\
+invoke_agent
+  turn 1
+    chat m [tool_selection]
+    execute_tool clock <- chat m
+  turn 2
+    chat m [final_answer] <- execute_tool clock
+""")
+
+
+@pytest.mark.modern
+def test_a_middlewares_own_structured_question_is_not_the_answer(traces, either_way):
+    from langchain.agents.middleware import LLMToolSelectorMiddleware
+
+    selector = Model(calls(("ToolSelectionResponse", {"tools": ["clock"]})), model="selector")
+    middleware = [LLMToolSelectorMiddleware(model=selector)]
+    either_way(agent(Model("Noon"), [clock, weather], middleware=middleware), QUESTION)
+    assert traces.tree() == snapshot("""\
+invoke_agent helper
+  turn 1
+    chat selector [llm_thinking]
+    chat m [final_answer]
+""")
+
+
+@pytest.mark.modern
+def test_langsmith_changes_no_tree(record, either_way):
+    from langchain.agents.middleware import ModelRetryMiddleware
+
+    class Answer(BaseModel):
+        time: str = "noon"
+
+    model, middleware = Model(calls("clock"), calls("Answer")), [ModelRetryMiddleware()]
+    helper = agent(model, [clock], middleware=middleware, response_format=Answer)
+    alone = record()
+    either_way(helper, QUESTION)
+    together, client = record(), MagicMock(otel_exporter=None)
+    with langsmith.tracing_context(enabled=True, client=client):
+        either_way(helper, QUESTION)
+    assert client.create_run.called
+    assert together.tree() == alone.tree()
+
+
+def test_the_injected_state_is_none_of_a_tools_arguments(traces, either_way):
+    @tool
+    def peek(depth: int, state: Annotated[dict, InjectedState]) -> str:
+        """Looks at the state."""
+        return str(len(state["messages"]))
+
+    either_way(agent(Model(calls(("peek", {"depth": 1})), "Done"), [peek]), QUESTION)
+    assert loaded(one(traces, "execute_tool peek"), "gen_ai.tool.call.arguments") == {"depth": 1}

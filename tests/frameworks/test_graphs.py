@@ -10,6 +10,7 @@ from langchain_core.callbacks import CallbackManager
 from langchain_core.messages import AIMessage
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_store
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
@@ -467,3 +468,23 @@ invoke_workflow flow
         ]
     assert miss.attributes["gen_ai.memory.record.count"] == 0
     assert loaded(miss, "thought.input") == {"namespace": ["users", "u1"], "key": "missing"}
+
+
+def test_a_node_from_a_module_named_like_the_framework_is_the_users(traces):
+    def think(state):
+        return {}
+
+    think.__module__ = "langgraph_app"
+    graph(think=think).invoke(QUESTION)
+    assert traces.tree() == "invoke_workflow flow\n  step think\n"
+
+
+def test_updating_the_state_is_no_run(traces):
+    builder = StateGraph(MessagesState)
+    builder.add_node("think", lambda state: {})
+    builder.add_edge(START, "think")
+    builder.add_conditional_edges("think", lambda state: "__end__")
+    flow, thread = builder.compile(InMemorySaver()), {"configurable": {"thread_id": "edited"}}
+    flow.update_state(thread, QUESTION, "think")
+    assert flow.get_state(thread).values["messages"]
+    assert not traces.spans

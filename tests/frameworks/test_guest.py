@@ -343,3 +343,11 @@ def test_a_missing_private_name_loses_only_its_nesting(record, monkeypatch, capl
     assert len(traces.spans) == 12
     (warning,) = caplog.messages
     assert "spans made inside models are not nested" in warning
+
+
+@pytest.mark.modern
+def test_a_run_id_need_not_be_of_the_standard_class(traces):
+    import uuid_utils
+
+    helper().invoke(QUESTION, {"run_id": uuid_utils.uuid7()})
+    assert traces.spans[0].name == "invoke_agent helper"

@@ -1,12 +1,14 @@
 """The real `ChatOpenAI`, against a mock server."""
 
+import json
+
 import openai
 import pytest
 from inline_snapshot import snapshot
 from langchain_openai import ChatOpenAI
 
 from tests.scenarios.graphs import agent
-from tests.scenarios.mock_openai import mock_openai
+from tests.scenarios.mock_openai import mock_openai, serving
 from tests.scenarios.parts import QUESTION, weather
 from tests.spans import loaded, named, wire
 
@@ -94,3 +96,24 @@ def test_a_refused_request_fails_the_model_call(traces, either_way):
         True,
     ]
     assert "overloaded" in traces.spans[-1].status.description
+
+
+def test_a_refusal_is_the_reply(traces):
+    with mock_openai(reply=lambda _: ({"content": None, "refusal": "No"}, "stop")) as address:
+        model(address).invoke("Hi")
+    (reply,) = loaded(traces.spans[0], "gen_ai.output.messages")
+    assert reply["parts"] == [{"type": "text", "content": "No"}]
+
+
+def test_a_response_that_was_cut_short_says_so(traces):
+    text = {"type": "output_text", "text": "Ra", "annotations": []}
+    response = {
+        "id": "resp_1",
+        "model": "gpt-x",
+        "status": "incomplete",
+        "incomplete_details": {"reason": "max_output_tokens"},
+        "output": [{"type": "message", "id": "msg_1", "role": "assistant", "content": [text]}],
+    }
+    with serving(lambda _: (200, "application/json", json.dumps(response))) as address:
+        model(address, use_responses_api=True).invoke("Hi")
+    assert traces.spans[0].attributes["gen_ai.response.finish_reasons"] == ("max_output_tokens",)

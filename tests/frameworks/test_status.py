@@ -1,6 +1,7 @@
 """Failures, pauses and cancellations in agents and graphs."""
 
 import asyncio
+import contextlib
 import gc
 from typing import Annotated
 
@@ -493,3 +494,114 @@ def test_ctrl_c_passes_through_and_cancels(traces):
 invoke_workflow flow CANCELLED
   step stop CANCELLED
 """)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("before", [None, ["ask"]], ids=["interrupt", "breakpoint"])
+def test_a_stream_that_is_left_at_its_pause_waits(traces, is_async, before):
+    def ask(state):
+        return {} if before else {"messages": [interrupt("May I?")]}
+
+    flow = graph(checkpointer=InMemorySaver(), before=before, ask=ask)
+
+    async def read():
+        async with contextlib.aclosing(flow.astream(QUESTION, THREAD)) as chunks:
+            assert "__interrupt__" in await anext(chunks)
+
+    if is_async:
+        asyncio.run(read())
+    else:
+        with contextlib.closing(flow.stream(QUESTION, THREAD)) as chunks:
+            assert "__interrupt__" in next(chunks)
+    flow.invoke(None if before else Command(resume="Yes"), THREAD)
+    paused, resumed = roots(traces)
+    assert paused.attributes["thought.status"] == "waiting"
+    assert causes(resumed) == ids(paused)
+
+
+def test_a_run_has_the_questions_of_all_its_parallel_nodes(traces, either_way):
+    builder = StateGraph(MessagesState)
+    for name in "ab":
+        builder.add_node(name, lambda state, name=name: interrupt(name))
+        builder.add_edge(START, name)
+    either_way(builder.compile(InMemorySaver()), QUESTION, THREAD)
+    assert sorted(loaded(traces.spans[0], "thought.output")["interrupt"]) == ["a", "b"]
+
+
+def test_a_command_as_input_is_recorded_with_what_it_holds(traces):
+    flow = graph(checkpointer=InMemorySaver(), ask=lambda state: {})
+    flow.invoke(Command(update={"messages": ["Hi"]}, goto="ask"), {"thread_id": "command"})
+    assert loaded(traces.spans[0], "thought.input") == {
+        "update": {"messages": ["Hi"]},
+        "goto": "ask",
+    }
+
+
+@pytest.mark.modern
+@pytest.mark.parametrize("mode", ["values", "messages"])
+def test_a_node_that_passes_its_timeout_fails(traces, mode):
+    from langgraph.errors import NodeTimeoutError
+
+    async def stuck(state):
+        await asyncio.Event().wait()
+
+    builder = StateGraph(MessagesState)
+    again = RetryPolicy(max_attempts=2, initial_interval=0, jitter=False)
+    builder.add_node(stuck, timeout=0.05, retry_policy=again)
+    builder.add_edge(START, "stuck")
+    with pytest.raises(NodeTimeoutError):
+        asyncio.run(builder.compile(name="flow").ainvoke(QUESTION, stream_mode=mode))
+    assert traces.tree() == snapshot("""\
+invoke_workflow flow FAILED
+  step stuck FAILED here: NodeTimeoutError
+  step stuck FAILED here: NodeTimeoutError
+""")
+
+
+def test_a_tool_node_with_fallbacks_is_still_a_tool_node(traces):
+    tools = ToolNode([clock]).with_config(tags=["x"]).with_fallbacks([ToolNode([])])
+    model = Model(calls("nope"))
+    graph(think=lambda state: {"messages": model.invoke("Hi")}, act=tools).invoke(QUESTION)
+    assert traces.tree() == snapshot("""\
+invoke_workflow flow
+  step think
+    chat m [tool_selection]
+  execute_tool nope FAILED here: unknown_tool <- chat m
+""")
+
+
+def test_events_that_are_left_at_a_pause_wait_too(traces):
+    flow = graph(checkpointer=InMemorySaver(), ask=lambda state: interrupt("May I?"))
+
+    async def read():
+        async with contextlib.aclosing(flow.astream_events(QUESTION, THREAD)) as events:
+            async for event in events:
+                if "__interrupt__" in event["data"].get("chunk", ()):
+                    break
+
+    asyncio.run(read())
+    assert traces.tree() == "invoke_workflow flow WAITING\n  step ask WAITING\n"
+
+
+@pytest.mark.modern
+def test_a_rejection_is_no_failure_under_a_subclass_of_the_middleware(traces, either_way):
+    from langchain.agents.middleware import HumanInTheLoopMiddleware
+
+    class Review(HumanInTheLoopMiddleware):
+        pass
+
+    options = {"middleware": [Review({"clock": True})], "checkpointer": InMemorySaver()}
+    helper = agent(Model(calls("clock"), "Sorry"), [clock], **options)
+    either_way(helper, QUESTION, THREAD)
+    either_way(helper, Command(resume={"decisions": [{"type": "reject"}]}), THREAD)
+    assert one(traces, "execute_tool clock").attributes["thought.status"] == "cancelled"
+
+
+@pytest.mark.modern
+@pytest.mark.parametrize("name", ["ModelCallLimitMiddleware", "ToolCallLimitMiddleware"])
+def test_a_subclass_of_a_call_limit_fails_the_agent_too(traces, either_way, name):
+    from langchain.agents import middleware
+
+    budget = type("Budget", (getattr(middleware, name),), {})(run_limit=1, exit_behavior="end")
+    either_way(agent(Model(calls("clock")), [clock], middleware=[budget]), QUESTION)
+    assert traces.spans[0].attributes["error.type"] == "iteration_limit"

@@ -9,10 +9,11 @@ from inline_snapshot import snapshot
 from langchain_core.caches import InMemoryCache
 from langchain_core.callbacks import CallbackManager
 from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.outputs import LLMResult
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import StructuredTool
 
-from tests.scenarios.models import Model
+from tests.scenarios.models import Model, TextModel
 from tests.scenarios.parts import SYNC_AND_ASYNC
 from tests.spans import loaded, named, one, wire
 
@@ -306,3 +307,56 @@ def test_a_model_that_wraps_another_counts_its_tokens_once(traces, either_way):
     either_way(Model(lambda prompt: Model("Hi", model="inner").invoke(prompt)), "Hello")
     assert [usage(span) for span in named(traces, "chat m")] == [{}]
     assert traces.spans[0].attributes["thought.run.input_tokens"] == 10
+
+
+def blob(modality, mime_type=None, size=3):
+    return {
+        "type": "blob",
+        "modality": modality,
+        "mime_type": mime_type,
+        "content": "",
+        "size": size,
+    }
+
+
+IMAGE = {"type": "image", "source": {"type": "base64", "data": "QUJD"}}
+BLOCKS = {
+    "bedrock": ({"type": "image", "image": {"source": {"bytes": b"ABC"}}}, blob("image")),
+    "gemini": (
+        {"type": "media", "mime_type": "audio/wav", "data": b"ABC"},
+        blob("audio", "audio/wav"),
+    ),
+    "gemini's address": (
+        {"type": "media", "mime_type": "video/mp4", "file_uri": "gs://a/b"},
+        {"type": "uri", "modality": "video", "mime_type": "video/mp4", "uri": "gs://a/b"},
+    ),
+    "openai's address": (
+        {"type": "input_file", "file_url": "file:///a.pdf"},
+        {"type": "uri", "modality": "document", "mime_type": None, "uri": "file:///a.pdf"},
+    ),
+    "generated": ({"type": "image_generation_call", "result": "QUJD"}, blob("image")),
+    "encoded text": ({"type": "text-plain", "base64": "QUJD"}, blob("document")),
+    "text": ({"type": "document", "source": {"type": "text", "data": "ABC"}}, blob("document")),
+    "non-standard": ({"type": "non_standard", "value": IMAGE}, blob("image")),
+    "in a result": (
+        {"type": "tool_result", "content": [IMAGE]},
+        {"type": "provider_block", "block": {"type": "tool_result", "content": [blob("image")]}},
+    ),
+    "refusal": ({"type": "refusal", "refusal": "No"}, {"type": "text", "content": "No"}),
+}
+
+
+@pytest.mark.parametrize(("block", "part"), BLOCKS.values(), ids=BLOCKS)
+def test_each_providers_blocks(traces, block, part):
+    Model(AIMessage([block])).invoke("Hi")
+    assert loaded(traces.spans[0], "gen_ai.output.messages")[0]["parts"] == [part]
+
+
+def test_tokens_of_several_prompts_at_once_count_once(traces):
+    class Batched(TextModel):
+        def _generate(self, prompts, **options):
+            replies = super()._generate(prompts).generations
+            return LLMResult(generations=replies, llm_output={"usage": {"prompt_tokens": 7}})
+
+    Batched("Rain").batch(["Oslo?", "Bergen?"])
+    assert [span.attributes.get("gen_ai.usage.input_tokens") for span in traces.spans] == [7, None]

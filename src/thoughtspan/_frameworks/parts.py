@@ -11,14 +11,18 @@ MODALITIES = {
     "image": "image",
     "image_url": "image",
     "input_image": "image",
+    "image_generation_call": "image",
     "audio": "audio",
     "input_audio": "audio",
     "video": "video",
     "file": "document",
     "input_file": "document",
     "document": "document",
+    "text-plain": "document",
     "media": "document",
 }
+_ADDRESSES = ("url", "image_url", "file_url", "file_uri")
+_DATA = ("base64", "data", "file_data", "bytes", "result")
 
 
 def tool_call(call_id: Any, name: Any, arguments: Any) -> Part:
@@ -40,15 +44,23 @@ def reasoning(value: Any) -> list[Part]:
 def media(block: dict[str, Any], kind: str) -> Part:
     inner = block.get(kind) or block.get("source")
     fields = {**block, **inner} if isinstance(inner, dict) else {"url": inner, **block}
+    if isinstance(source := fields.get("source"), dict):  # Bedrock's lies one deeper.
+        fields |= source
     mime = fields.get("mime_type") or fields.get("media_type")
-    part = {"modality": MODALITIES[kind], "mime_type": mime if isinstance(mime, str) else None}
-    sources = ("url", "image_url", "base64", "data", "file_data")
-    place, data = next(((k, v) for k in sources if isinstance(v := fields.get(k), str)), ("", ""))
+    mime = mime if isinstance(mime, str) else None
+    family = mime.partition("/")[0] if mime and kind == "media" else kind
+    part = {"modality": MODALITIES.get(family, "document"), "mime_type": mime}
+    places = ((key, fields.get(key)) for key in (*_ADDRESSES, *_DATA))
+    place, data = next(((k, v) for k, v in places if isinstance(v, str | bytes)), ("", ""))
+    if isinstance(data, bytes):
+        return {"type": "blob", **part, "content": "", "size": len(data)}
     if inline := inline_data(data):
         return {"type": "blob", **part, "mime_type": inline[0], "content": "", "size": inline[1]}
-    if place.endswith("url"):
+    if place in _ADDRESSES:
         return {"type": "uri", **part, "uri": data}
     if place:
-        return {"type": "blob", **part, "content": "", "size": base64_size(data)}
+        is_text = fields.get("type") == "text"
+        size = len(data.encode(errors="replace")) if is_text else base64_size(data)
+        return {"type": "blob", **part, "content": "", "size": size}
     file_id = fields.get("file_id") or fields.get("id")
     return {"type": "file", **part, "file_id": file_id if isinstance(file_id, str) else ""}

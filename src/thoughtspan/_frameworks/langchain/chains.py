@@ -25,6 +25,7 @@ from thoughtspan._recording.steps import FlowStep, NodeStep, Step, current_step
 
 _FRAMEWORK_METADATA = ("ls_", "lc_", "langgraph_", "checkpoint_", "thought.", "thread_id", "_")
 _history = guarded(state.history)
+_LIMITS = ("ModelCallLimitMiddleware", "ToolCallLimitMiddleware")
 _OUT_OF_STEPS = "Sorry, need more steps to process this request."
 
 
@@ -49,8 +50,6 @@ def start(
     metadata: Mapping[str, Any],
     run_type: str | None,
     owner: Any,
-    *,
-    outermost: bool,
 ) -> None:
     parent = node.parent
     if parent is not None and node.in_graph:
@@ -62,7 +61,7 @@ def start(
     chain = roles.Chain(
         program=internals.program(owner),
         users_node=not in_agent and internals.is_users(node.runnable),
-        outermost=outermost,
+        outermost=parent is None and not internals.updates_state(owner),
         run_type=run_type,
         declared=node.declared(metadata),
     )
@@ -182,7 +181,7 @@ def end(node: Node, outputs: Any, inputs: Any) -> None:
         if node.turns.limit:
             step.fail(None, "iteration_limit", node.turns.limit)
             return
-    if node.paused or internals.stopped_at_breakpoint(node.graph_loop):
+    if _is_paused(node):
         _wait(node, step)
     else:
         if node.path is not None:
@@ -216,12 +215,18 @@ def _limit(node: Node, outputs: Any) -> str | None:
     if not isinstance(outputs, dict) or not (written := state.history(outputs)):
         return None
     text = getattr(written[-1], "content", None)
-    limited = "CallLimitMiddleware" in node.name and outputs.get("jump_to") == "end"
+    limited = outputs.get("jump_to") == "end" and internals.is_hook_of(node.runnable, *_LIMITS)
     return text if isinstance(text, str) and (limited or text == _OUT_OF_STEPS) else None
+
+
+def _is_paused(node: Node) -> bool:
+    return node.paused or internals.stopped_at_breakpoint(node.graph_loop)
 
 
 def _wait(node: Node, step: Step) -> None:
     if isinstance(step, FlowStep):
+        if node.questions:
+            step.wrote({"interrupt": node.questions})
         unanswered = [request for request in step.scope.requests if not request.succeeded]
         if node.thread is not None:
             pauses.remember(node.thread, step.identity, unanswered[::-1])
@@ -237,7 +242,12 @@ def error(node: Node, raised: BaseException, inputs: Any = None) -> None:
     _record_request(step, inputs)
     if node.is_agent and node.turns is not None:
         node.turns.settle()
-    if not isinstance(raised, Exception):
+    if not isinstance(raised, Exception) and step is not None and _is_paused(node):
+        # A reader that has seen the interrupt need not read on; the graph can still be resumed.
+        for child in node.children.copy():
+            tree.cancel(child)
+        _wait(node, step)
+    elif not isinstance(raised, Exception):
         tree.cancel(node)
     elif isinstance(raised, Stop):
         if step is not None:  # Those inside it end by themselves, with their own outcome.
@@ -249,10 +259,11 @@ def error(node: Node, raised: BaseException, inputs: Any = None) -> None:
                 _read_outputs(node, command)
             step.end()
     elif (questions := internals.pause_values(raised)) is not None:
-        if node.parent is not None and node.parent.graph is not None:
-            node.parent.paused = True
-            if questions and node.parent.step is not None:
-                node.parent.step.wrote({"interrupt": questions})
+        if (graph := node.parent) is not None and graph.graph is not None:
+            graph.paused = True
+            if questions and graph.step is not None:
+                with graph.step.run.lock:  # Parallel nodes may each ask.
+                    graph.questions += tuple(questions)
         if step is not None:
             _wait(node, step)
     elif step is not None:

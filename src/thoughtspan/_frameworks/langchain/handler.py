@@ -10,7 +10,7 @@ from thoughtspan._frameworks.langchain import chains, internals, models, streams
 from thoughtspan._frameworks.langchain.turns import ExecutorTurns
 from thoughtspan._model.vocabulary import Operation
 from thoughtspan._recording.guard import guarded
-from thoughtspan._recording.steps import ModelStep, RetrievalStep, ToolStep, current_step
+from thoughtspan._recording.steps import ModelStep, RetrievalStep, ToolStep
 
 _NOTHING: Mapping[str, Any] = {}
 
@@ -59,15 +59,9 @@ class Handler(BaseCallbackHandler):
         elif parent is not None and parent.graph is not None and node.name in parent.graph.nodes:
             chains.start_node(node, parent, node.recorder, inputs, metadata)
         else:
-            # A parent that we do not know may be a LangSmith run inside one that we do.
-            outermost = parent is None and (
-                event.get("parent_run_id") is None or current_step(node.context) is None
-            )
             run_type, owner = event.get("run_type"), internals.caller().get("self")
             owner = internals.executor_of(owner) or owner
-            chains.start(
-                node, node.recorder, inputs, metadata, run_type, owner, outermost=outermost
-            )
+            chains.start(node, node.recorder, inputs, metadata, run_type, owner)
         tree.offer(node, "chain")
 
     @guarded
@@ -107,12 +101,12 @@ class Handler(BaseCallbackHandler):
     @guarded
     def on_llm_new_token(self, token: Any, *, run_id: object, **event: Any) -> None:
         if (node := tree.find(run_id)) is not None:
-            streams.token(node, token, event.get("chunk"))
+            streams.token(self, node, token, event.get("chunk"))
 
     @guarded
     def on_stream_event(self, event: Any, *, run_id: object, **_: Any) -> None:
         if (node := tree.find(run_id)) is not None:
-            streams.event(node, event)
+            streams.event(self, node, event)
 
     @guarded
     def on_llm_end(self, response: LLMResult, *, run_id: object, **event: Any) -> None:

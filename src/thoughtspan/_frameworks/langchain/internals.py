@@ -3,9 +3,11 @@
 Their private names are used only here and in the modules that patch them.
 """
 
+import copy
 import inspect
 import sys
-from collections.abc import Iterator, Mapping
+import weakref
+from collections.abc import Callable, Iterator, Mapping
 from types import FrameType
 from typing import Any
 
@@ -14,9 +16,16 @@ from thoughtspan._model.vocabulary import Status
 from thoughtspan._recording import source
 from thoughtspan._recording.guard import guarded, warn_once
 
-DISPATCHERS = ("thoughtspan.", "langchain_core.callbacks.")
+_DISPATCHERS = ("thoughtspan.", "langchain_core.callbacks.")
+_MANAGERS = "langchain_core.callbacks.manager"
 _AGENT_FACTORIES = ("langchain.agents.factory", "langgraph.prebuilt.chat_agent_executor")
-_FRAMEWORKS = ("langchain.", "langchain_core.", "langgraph.", "langgraph_")
+_FRAMEWORKS = (
+    "langchain.",
+    "langchain_core.",
+    "langgraph.",
+    "langgraph_supervisor.",
+    "langgraph_swarm.",
+)
 _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _EXECUTORS = ("langchain_classic.agents.agent", "langchain.agents.agent")
 
@@ -29,7 +38,7 @@ def _is(value: object, module: str, name: str) -> bool:
 
 def _calling_frame() -> FrameType | None:
     frame: FrameType | None = sys._getframe(3)
-    while frame is not None and frame.f_globals.get("__name__", "").startswith(DISPATCHERS):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_DISPATCHERS):
         frame = frame.f_back
     return frame
 
@@ -59,6 +68,22 @@ def left_unread() -> bool:
     """Whether the stream that reports its end was in fact closed early, which LangChain hides."""
     iterator = caller().get("iterator")
     return inspect.isgenerator(iterator) and iterator.gi_frame is not None
+
+
+def mute(handler: object, callback: str) -> Callable[[], object]:
+    """Have the run that fired the current callback leave `handler` out. Returns the undoing."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_DISPATCHERS):
+        if frame.f_code.co_name == callback and frame.f_globals["__name__"] == _MANAGERS:
+            manager = frame.f_locals["self"]
+            others = copy.copy(manager)
+            others.handlers = [each for each in manager.handlers if each is not handler]
+            setattr(manager, callback, getattr(others, callback))
+            # Weakly, so that an abandoned run is still seen to be out of reach.
+            alive = weakref.ref(manager)
+            return lambda: getattr(alive(), "__dict__", {}).pop(callback, None)
+        frame = frame.f_back
+    return lambda: None
 
 
 def is_command(value: object) -> bool:
@@ -96,6 +121,11 @@ def running_config() -> Mapping[str, Any]:
     return (configs and configs.var_child_runnable_config.get()) or {}
 
 
+def run_of(config: Mapping[str, Any]) -> object:
+    """The id of the run that gave out `config`."""
+    return getattr(config.get("callbacks"), "parent_run_id", None)
+
+
 def running_loop(config: Mapping[str, Any]) -> Any:
     """The loop of the graph that gave out `config`. Its `stack` is closed when that graph ends."""
     call = (config.get("configurable") or {}).get("__pregel_call")
@@ -110,10 +140,6 @@ def sync_loops(config: Mapping[str, Any]) -> list[Any]:
         found.append(loop)
         config = loop.config
     return found
-
-
-def drives(frame: FrameType, loops: list[Any]) -> bool:
-    return frame.f_code.co_qualname == "Pregel.stream" and frame.f_locals.get("loop") in loops
 
 
 def agent_name(config: Mapping[str, Any]) -> str | None:
@@ -154,6 +180,18 @@ def is_injected(parameter: inspect.Parameter, value: object) -> bool:
     return False
 
 
+def without_injected(tool: Any, arguments: Any) -> Any:
+    """LangChain 0.3 reports the graph's state and the like among a tool's arguments."""
+    if not isinstance(arguments, dict) or hasattr(type(tool), "_filter_injected_args"):
+        return arguments
+    if not inspect.isclass(schema := getattr(tool, "args_schema", None)):
+        return arguments
+    from langchain_core.tools.base import _is_injected_arg_type, get_all_basemodel_annotations
+
+    kinds = get_all_basemodel_annotations(schema)
+    return {k: v for k, v in arguments.items() if not _is_injected_arg_type(kinds.get(k, str))}
+
+
 def executor_of(owner: Any) -> Any:
     return owner.agent_executor if type(owner).__name__ == "AgentExecutorIterator" else None
 
@@ -181,6 +219,12 @@ def node_runnable(graph: Any, name: str, owner: Any) -> Any:
     return owner.steps[0] if _is(owner, "langgraph._internal._runnable", "RunnableSeq") else None
 
 
+def updates_state(owner: Any) -> bool:
+    """`update_state` runs a node's writers and routers as a sequence of their own."""
+    first = getattr(owner, "__dict__", {}).get("first")
+    return _is(first, "langgraph.pregel._write", "ChannelWrite")
+
+
 def is_router(owner: Any, node: Any) -> bool:
     return node is not None and _is(owner, "langgraph._internal._runnable", "RunnableCallable")
 
@@ -193,8 +237,18 @@ def is_users(runnable: Any) -> bool:
 
 
 def tool_names(runnable: Any) -> Mapping[str, Any] | None:
+    if _is(runnable, "langchain_core.runnables.fallbacks", "RunnableWithFallbacks"):
+        return tool_names(runnable.runnable)
+    if _is(runnable, "langchain_core.runnables.base", "RunnableBindingBase"):
+        return tool_names(runnable.bound)
     is_tool_node = _is(runnable, "langgraph.prebuilt.tool_node", "ToolNode")
     return runnable.tools_by_name if is_tool_node else None
+
+
+def is_hook_of(runnable: Any, *middleware: str) -> bool:
+    """Whether a node runs one of these classes of LangChain's, or a subclass."""
+    owner = getattr(_body(runnable), "__self__", None)
+    return any(_is(owner, "langchain.agents.middleware", name) for name in middleware)
 
 
 def runs_tools(graph: Any, name: str) -> bool:

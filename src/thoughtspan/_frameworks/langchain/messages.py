@@ -46,6 +46,8 @@ def convert(message: BaseMessage | str) -> Message:
         extra = message.additional_kwargs
         if extra and not any(part["type"] == "reasoning" for part in parts):
             parts[:0] = reasoning(extra.get("reasoning_content") or extra.get("reasoning"))
+        if extra and not content and isinstance(refusal := extra.get("refusal"), str):
+            parts += _content(refusal)
         calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
         parts += [tool_call(call["id"], call["name"], call["args"]) for call in calls]
         if not calls and isinstance(call := extra.get("function_call"), dict):
@@ -101,8 +103,10 @@ def split_thought(message: Message, *, expected: bool) -> Message:
 def _content(content: Any) -> Iterator[Part]:
     blocks: Any = [content] if isinstance(content, str) else content
     for block in blocks:
+        if isinstance(block, dict) and block.get("type") == "non_standard":
+            block = block.get("value")
         kind = block.get("type") if isinstance(block, dict) else None
-        text = block.get("text") if isinstance(block, dict) else block
+        text = block.get("text", block.get("refusal")) if isinstance(block, dict) else block
         if kind in REASONING:
             yield from reasoning(block)
         elif isinstance(text, str):
@@ -110,6 +114,8 @@ def _content(content: Any) -> Iterator[Part]:
                 yield {"type": "text", "content": text}
         elif isinstance(kind, str) and kind in MODALITIES:
             yield media(block, kind)
+        elif kind == "tool_result" and isinstance(inner := block.get("content"), list):
+            yield {"type": "provider_block", "block": {**block, "content": list(_content(inner))}}
         elif kind not in _SKIPPED:
             yield {"type": "provider_block", "block": block}
 

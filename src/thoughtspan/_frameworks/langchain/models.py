@@ -7,9 +7,9 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.outputs import LLMResult
 
 from thoughtspan._frameworks import requests
-from thoughtspan._frameworks.langchain import internals, messages
+from thoughtspan._frameworks.langchain import handoffs, internals, messages
 from thoughtspan._frameworks.langchain.tree import Node
-from thoughtspan._frameworks.langchain.turns import ExecutorTurns
+from thoughtspan._frameworks.langchain.turns import STRUCTURING_NODE, ExecutorTurns
 from thoughtspan._model import names
 from thoughtspan._model.vocabulary import Operation
 from thoughtspan._recording.causes import Request
@@ -51,6 +51,8 @@ def start(
     name = metadata.get("ls_model_name") or parameters.get("model") or parameters.get("model_name")
     structured = bool((call.get("options") or {}).get("ls_structured_output_format"))
     tools = parameters.get("tools") or parameters.get("functions")
+    if structured and metadata.get("langgraph_node") != STRUCTURING_NODE:
+        node.may_answer = False  # A middleware's own question, such as which tools to offer.
     step = ModelStep(
         recorder,
         node.context,
@@ -115,12 +117,14 @@ def record_usage(step: ModelStep, result: LLMResult) -> None:
     generations = result.generations[0] if result.generations else []
     reply = getattr(generations[0], "message", None) if generations else None
     counts = getattr(reply, "usage_metadata", None)
+    output = result.llm_output or {}
     # LangChain marks a reply from its cache in this way.
     if counts and counts.get("total_cost") == 0:
         step.was_cached()
     elif counts:
         step.usage = usage_of(counts)
-    elif isinstance(raw := _first([result.llm_output], "token_usage", "usage"), dict):
+    # Of several prompts the first has all the tokens, and the others an empty `token_usage`.
+    elif isinstance(raw := output.get("token_usage", output.get("usage")), dict):
         step.usage = Usage(
             raw.get("prompt_tokens", raw.get("input_tokens")),
             raw.get("completion_tokens", raw.get("output_tokens")),
@@ -175,7 +179,8 @@ def _record_reply(node: Node, step: ModelStep, result: LLMResult) -> AIMessage |
             result.llm_output,
         )
         replies.insert(0, message)
-        if isinstance(reason := _first(sources, *_FINISH_KEYS), str):
+        cut = _first([_first(sources, "incomplete_details")], "reason")  # OpenAI's Responses.
+        if isinstance(reason := cut or _first(sources, *_FINISH_KEYS), str):
             reasons.insert(0, reason)
     step.responded(_first(sources, "model_name", "model"), _first(sources, "id"), reasons)
     reply = message if isinstance(message, AIMessage) else None
@@ -199,7 +204,7 @@ def _only_shapes_reply(node: Node, calls: Sequence[Any]) -> bool:
     """Structured output is asked for as a call of a tool that is never run."""
     if node.details.structured:
         return True
-    if not (node.details.must_call and node.may_answer and node.parent and node.parent.parent):
+    if not (node.details.must_call and node.may_answer and (agent := handoffs.graph_around(node))):
         return False
-    real = internals.tool_names(internals.node_runnable(node.parent.parent.graph, "tools", None))
+    real = internals.tool_names(internals.node_runnable(agent.graph, "tools", None))
     return all(call["name"] not in (real or ()) for call in calls)

@@ -7,42 +7,24 @@ import copy
 import functools
 import os
 import sys
-import weakref
 from collections.abc import Callable
-from types import FrameType
 from typing import Any, NamedTuple
 
 from opentelemetry import context as otel
 from wrapt import register_post_import_hook
 
 from thoughtspan._frameworks.langchain import memory, tree
-from thoughtspan._frameworks.langchain.internals import DISPATCHERS, caller, control_flow
+from thoughtspan._frameworks.langchain.internals import caller, control_flow, run_of
 from thoughtspan._frameworks.patching import Patches
 from thoughtspan._recording import failures, recorder
 from thoughtspan._recording.context import Call, wrap
 from thoughtspan._recording.guard import guarded, warn_once
 
-_MANAGERS = "langchain_core.callbacks.manager"
 _TEXT_MODEL = otel.create_key("thoughtspan.text_model")
 
 
-def mute(callback: str) -> Callable[[], object]:
-    """Have the run that fired the current callback leave us out of it. Returns how to undo that."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None and frame.f_globals.get("__name__", "").startswith(DISPATCHERS):
-        if frame.f_code.co_name == callback and frame.f_globals["__name__"] == _MANAGERS:
-            manager = frame.f_locals["self"]
-            others = copy.copy(manager)
-            others.handlers = [each for each in manager.handlers if each is not _hook.handler]
-            setattr(manager, callback, getattr(others, callback))
-            # Weakly, so that an abandoned run is still seen to be out of reach.
-            alive = weakref.ref(manager)
-            return lambda: getattr(alive(), "__dict__", {}).pop(callback, None)
-        frame = frame.f_back
-    return lambda: None
-
-
 def _handler() -> Any:
+    """Imported late, since it imports LangChain."""
     from thoughtspan._frameworks.langchain.handler import HANDLER
 
     return HANDLER
@@ -62,7 +44,7 @@ def _enter_run(original: Any) -> Any:
 
     @guarded
     def enter(config: Any) -> None:
-        if (node := tree.find(getattr(config.get("callbacks"), "parent_run_id", None))) is not None:
+        if (node := tree.find(run_of(config))) is not None:
             otel.attach(node.inner_context())
 
     @functools.wraps(original)
@@ -86,7 +68,20 @@ def _inside_model(original: Any) -> Any:
 
 
 def _claim(kind: str, *, attach: bool = True) -> Callable[[Any], Any]:
-    return lambda original: wrap(original, lambda *_: tree.Claim(kind, attach=attach))
+    def begin(*_: object) -> Call:
+        return tree.Claim(kind, otel.get_current(), attach=attach)
+
+    return lambda original: wrap(original, begin)
+
+
+def _claim_timed_node(original: Any) -> Any:
+    @guarded
+    def begin(args: tuple[Any, ...], _: object) -> Call | None:
+        if (graph := tree.find(run_of(args[1]))) is None:
+            return None
+        return tree.Claim("chain", graph.inner_context(), attach=False)
+
+    return wrap(original, begin)
 
 
 def _note_handled(original: Any) -> Any:
@@ -191,6 +186,7 @@ _PATCHES: dict[str, list[_Patch]] = {
             _keep_loop,
             "breakpoints do not show as waiting",
         ),
+        _Patch("langgraph.pregel._retry", "_arun_with_timeout", _claim_timed_node, None),
         _Patch(
             "langgraph.pregel.main",
             "get_callback_manager_for_config get_async_callback_manager_for_config",

@@ -3,7 +3,6 @@
 Only in this process: the one place that outlives it is the user's checkpoint, which is not ours.
 """
 
-import threading
 from collections import OrderedDict
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -21,19 +20,17 @@ class Pause(NamedTuple):
     requests: list[Request]
 
 
+# Without a lock, which a fork could inherit while it is held.
 _paused: OrderedDict[Hashable, Pause] = OrderedDict()
-_lock = threading.RLock()
 
 
 def remember(thread: Hashable, run: SpanContext, requests: list[Request]) -> None:
     # Without their arguments: a pause can last for days.
     kept = [Request(r.id, r.name, asked_by=r.asked_by) for r in requests[-_MAX_REQUESTS:]]
-    with _lock:
-        _paused[thread] = Pause(run, kept)
-        if len(_paused) > _MAX_PAUSED:
-            _paused.popitem(last=False)
+    _paused[thread] = Pause(run, kept)
+    if len(_paused) > _MAX_PAUSED:
+        _paused.popitem(last=False)
 
 
 def recall(thread: Hashable) -> Pause | None:
-    with _lock:
-        return _paused.pop(thread, None)
+    return _paused.pop(thread, None)

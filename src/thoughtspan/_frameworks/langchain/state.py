@@ -43,7 +43,8 @@ def _message(value: Any) -> BaseMessage | None:
 def request(inputs: Any) -> tuple[Message | None, str | None, Any]:
     """What was asked, the key that held it, and the rest of the input."""
     if internals.is_command(inputs):
-        return None, None, {"resume": inputs.resume}
+        given = {"resume": inputs.resume, "update": inputs.update, "goto": inputs.goto or None}
+        return None, None, {key: value for key, value in given.items() if value is not None}
     for each in reversed(history(inputs)):
         message = each if isinstance(each, str) else _message(each)
         if message is not None and (converted := messages.convert(message))["role"] == "user":

@@ -5,20 +5,20 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from thoughtspan._frameworks.langchain import messages, patches
+from thoughtspan._frameworks.langchain import internals, messages
 from thoughtspan._frameworks.langchain.tree import Node
 from thoughtspan._recording.steps import ModelStep
 
 
-def token(node: Node, text: Any, chunk: Any) -> None:
+def token(handler: object, node: Node, text: Any, chunk: Any) -> None:
     message = getattr(chunk, "message", None)
     step = node.step
     if not isinstance(step, ModelStep):
-        patches.mute("on_llm_new_token")
+        internals.mute(handler, "on_llm_new_token")
         return
     step.chunk(empty=step.first_chunk is None and _is_empty(text, message))
     if not step.shows_text:
-        _enough(step, "on_llm_new_token")
+        _enough(handler, step, "on_llm_new_token")
     # Content blocks, or reasoning beside the content. Most chunks are plain text and no more.
     elif isinstance(message, BaseMessage) and (message.additional_kwargs or type(text) is not str):
         for part in messages.convert(message)["parts"]:
@@ -28,25 +28,25 @@ def token(node: Node, text: Any, chunk: Any) -> None:
         step.streamed(text)
 
 
-def event(node: Node, streamed: Mapping[str, Any]) -> None:
+def event(handler: object, node: Node, streamed: Mapping[str, Any]) -> None:
     step = node.step
     if not isinstance(step, ModelStep):
-        patches.mute("on_stream_event")
+        internals.mute(handler, "on_stream_event")
         return
     step.chunk(empty=streamed["event"] not in ("content-block-delta", "content-block-finish"))
     delta = streamed.get("delta") or {}
     if not step.shows_text:
-        _enough(step, "on_stream_event")
+        _enough(handler, step, "on_stream_event")
     elif delta.get("type") == "text-delta":
         step.streamed(delta["text"])
     elif delta.get("type") == "reasoning-delta":
         step.streamed(delta["reasoning"], reasoning=True)
 
 
-def _enough(step: ModelStep, callback: str) -> None:
+def _enough(handler: object, step: ModelStep, callback: str) -> None:
     """After the first chunk nothing is left to learn, and each callback costs as much."""
     if step.first_chunk is not None and step.listen_again is None:
-        step.listen_again = patches.mute(callback)
+        step.listen_again = internals.mute(handler, callback)
 
 
 def _is_empty(text: Any, message: Any) -> bool:

@@ -27,6 +27,7 @@ def start_tool(
     tool: Any,
 ) -> None:
     name, invented = node.name, False
+    arguments = internals.without_injected(tool, arguments)
     # The executor answers the model's mistakes with tools of its own.
     if isinstance(node.turns, ExecutorTurns):
         if name == PARSE_ERROR_TOOL:
@@ -98,7 +99,7 @@ def record_refusals(node: Node, output: Any) -> None:
             call_id=request.id,
             invented=known is not None and request.name not in known,
         )
-        if node.name.startswith("HumanInTheLoop"):
+        if internals.is_hook_of(node.runnable, "HumanInTheLoopMiddleware"):
             # A person's no is not a fault, and must page nobody.
             step.summary = "rejected by a person"
             step.end(Status.CANCELLED)

@@ -5,10 +5,12 @@ import weakref
 from collections import OrderedDict, deque
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
+from uuid import UUID
 
 from opentelemetry import context as otel
 from opentelemetry.context import Context
 
+from thoughtspan._frameworks.langchain import internals
 from thoughtspan._model import names
 from thoughtspan._model.vocabulary import Status, ThoughtType
 from thoughtspan._recording import classify, labels
@@ -44,6 +46,7 @@ class Node:
     in_graph = False
     may_answer = False
     paused = False
+    questions: tuple[Any, ...] = ()  # What this graph's interrupts ask.
     thread: Hashable = None
     history: Any = ()  # The messages that a graph node was given.
     handled: Exception | None = None
@@ -113,6 +116,9 @@ def find(run_id: object) -> Node | None:
 
 def begin(run_id: object, parent_run_id: object, name: str, tool: bool) -> Node:
     parent = _open.get(getattr(parent_run_id, "int", parent_run_id))
+    if parent is None and parent_run_id is not None:
+        # With LangSmith on, a `@traceable` function or a middleware is named as the parent.
+        parent = find(internals.run_of(internals.running_config()))
     if parent is None:
         _evict()
         context = otel.get_current()
@@ -124,7 +130,7 @@ def begin(run_id: object, parent_run_id: object, name: str, tool: bool) -> Node:
     if key in _open and (twin := _open.get(key)) is not None:
         _abandon(twin, None)
     node = _open[key] = Node(key, name, parent, context)
-    if type(key) is int and type(run_id) is not int:
+    if isinstance(run_id, UUID):
         # Whoever could still report this run's end holds its id.
         node._watch = weakref.ref(run_id, lambda _: _lost.append((key, time.time_ns())))
     return node
@@ -203,12 +209,12 @@ class Claim(Call):
 
     __slots__ = ("_attach", "_kind", "_node", "_waiting")
 
-    def __init__(self, kind: str, *, attach: bool) -> None:
+    def __init__(self, kind: str, context: Context, *, attach: bool) -> None:
         self._kind = kind
         self._attach = attach
         self._node: Node | None = None
         self._waiting = [self]
-        self.context = Context({**otel.get_current(), _CLAIM: self._waiting})
+        self.context = Context({**context, _CLAIM: self._waiting})
 
     def returned(self, value: Any) -> None:
         self._waiting.clear()
@@ -216,9 +222,12 @@ class Claim(Call):
     @guarded
     def raised(self, error: BaseException) -> None:
         self._waiting.clear()
-        # Retrievers, and older tools and models, report no end when they are cancelled.
+        # Retrievers, and older tools and models, report no end when they are cancelled. A node
+        # that timed out would report only that it was cancelled.
         node = self._node
         if node is not None and _open.get(node.key) is node:
+            for child in node.children.copy():
+                cancel(child)
             if node.step is not None and isinstance(error, Exception):
                 node.step.fail(error)
             cancel(node)

@@ -9,7 +9,8 @@ from thoughtspan._model.vocabulary import ThoughtType
 from thoughtspan._recording.causes import Request
 from thoughtspan._recording.steps import FlowStep, ModelStep, NodeStep
 
-MODEL_NODES = ("model", "agent", "generate_structured_response")
+STRUCTURING_NODE = "generate_structured_response"
+MODEL_NODES = ("model", "agent", STRUCTURING_NODE)
 PARSE_ERROR_TOOL = "_Exception"
 _STOPPED = "Agent stopped due to"
 
