@@ -186,8 +186,8 @@ def test_routes():
         lines.append(" ".join([methods[0], route.path, *given]))
     assert text(sorted(lines, key=lambda line: line.split()[1])) == snapshot("""\
 GET /api/agent
-GET /api/agent/threads
-GET /api/agent/threads/{thread} after
+GET /api/agent/conversations
+GET /api/agent/conversations/{conversation} after
 POST /api/agent/turns/{id}/cancel
 GET /api/approvals/{id}
 POST /api/approvals/{id}/decision
@@ -215,7 +215,7 @@ GET /api/runs/{id}/findings
 GET /api/runs/{id}/similar limit
 GET /api/runs/{id}/steps/{step} full
 GET /api/runs/{id}/steps/{step}/prompt offset limit full
-GET /api/search q meaning limit whole
+GET /api/search q meaning limit full
 PUT /api/search/meaning
 GET /api/search/status
 GET /api/session
@@ -242,30 +242,29 @@ def test_json_keys():
     assert text(f"{name}: {' '.join(each)}" for name, each in keys.items() if each) == snapshot("""\
 Agent: name steps duration failed_steps input_tokens output_tokens
 Agents: agents edges
-Approval: id run step agent kind name rule reason arguments output digest actions asked deadline arguments_text status silent decision
-AttachedAgent: name status error remembers has_checkpointer examples
+Approval: id run step agent kind name rule reason arguments output digest actions asked deadline status silent decision
+AttachedAgent: name status error remembers examples
 Attribute: name value
 Audit: entries next
-AuditEntry: number time who action run request agent subject why detail
-Band: runs failed among least most rate_low rate_high duration cost priced
+AuditEntry: number time who action run request agent subject message detail
+Band: runs failed_runs among least most rate_low rate_high duration cost priced_runs
 Body_set_meaning: on
-BranchOrigin: run step
 BranchTool: step name
-Branching: branch_of branches thread prompt refusal reused again
+Branching: branch_of branch_step branches conversation prompt refusal reused again
 Bucket: start runs failed_runs failed_steps input_tokens output_tokens cost
 Change: run steps
 Chart: measure bands
-Choice: action digest arguments arguments_text message
+Choice: action digest arguments message
 Command: action message
-CommonCause: runs failed among cause newest
-CommonPath: runs failed among moves newest
+CommonCause: runs failed_runs among cause newest
+CommonPath: runs failed_runs among moves newest
 ComparedRow: depth change a b differences
 ComparedRun: duration input_tokens output_tokens cost id name status steps verdict
 ComparedStep: duration input_tokens output_tokens cost id name type status summary
 Comparison: a b first message has_content added removed changed rows
 Complexity: turns depth branching tools handoffs context_growth
 Control: id action message who time delivery
-Conversation: id service run_count input_tokens output_tokens cost stories
+Conversation: id service runs input_tokens output_tokens cost stories
 ConversationList: conversations next cursor
 Decision: action arguments changed message who time delivery detail
 Diagram: activity sequence handoffs graph
@@ -286,21 +285,21 @@ Health: service status version
 Hit: run step text marks field name type start run_title similarity
 Hits: hits more waiting partial
 Imported: runs
-Insights: runs failed name service charts paths causes
+Insights: runs failed_runs name service charts paths causes
 Kind: root_cause lost stalled failure_risk recovered_error loop truncated_reply empty_retrieval duplicate_call growing_prompt unusual_path slow_step waiting bottleneck
-KnownAgent: runs failed name service
+KnownAgent: runs failed_runs name service
 KnownAgents: agents
 Login: token name
 Message: role name parts
 NewBranch: prompt step
-NewTurn: prompt thread
+NewTurn: prompt conversation
 OtlpStatus: message
 Part: type name call_id value
 Problem: detail
-Prompt: messages offset total whole
+Prompt: messages total partial
 Reason: step name kind value
 RunList: runs next cursor
-RunSummary: verdict verdict_step verdict_severity id name service status prompt answer error start duration steps active_steps lost_steps failed_steps input_tokens output_tokens cost unpriced_calls has_content conversation resumes resumed_by branch_of
+RunSummary: verdict verdict_step verdict_severity id name service status prompt answer error start duration steps active_steps failed_steps input_tokens output_tokens cost unpriced_calls has_content conversation resumes resumed_by branch_of
 SearchStatus: steps waiting_for_text waiting_for_meaning meaning model message
 Session: needs_token role may_steer name backend version
 Severity: error warning note
@@ -310,15 +309,15 @@ Source: file line function
 StatedFinding: duration input_tokens output_tokens cost kind severity name steps message
 Status: completed failed cancelled waiting
 SteeredRun: id agent state at unread_feedback controls
-Steering: version now waiting requests runs
+Steering: revision now waiting requests runs
 StepDetail: step has_content has_prompt input_messages output_messages input output documents why failure source attributes cut
 StepRow: id name label operation type status index start end summary asked thought gave causes cost cached fingerprint repeat error live_text parent awaits agent self_time error_origin input_tokens output_tokens
 Story: status runs
 ThoughtType: initial_prompt turn step planning reflection handoff llm_thinking tool_selection final_answer tool_call retrieval memory human tool_output error
 Thread: id revision turns
-ThreadList: threads
+ThreadList: conversations
 ThreadSummary: id prompt start status turns
-Turn: id thread runs prompt answer status error start branch_of
+Turn: branch_of branch_step id conversation runs prompt answer status error start
 Unended: active lost
 Usage: width buckets
 Value: text json size cut

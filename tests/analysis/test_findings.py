@@ -62,6 +62,15 @@ def test_a_recovered_error_costs_its_attempts_and_the_calls_that_asked_for_them(
     assert error.spent[:3] == (63 * MS, 300, 30)
 
 
+@pytest.mark.parametrize(
+    ("later", "outcome"),
+    [([], "The run went on."), ([tool("a", "y")], "A later call with other arguments succeeded.")],
+)
+def test_only_the_same_call_that_succeeds_is_a_recovery(later, outcome):
+    [error] = found(agent(turn(tool("a", error="503")), turn(*later)))
+    assert (error.brief, error.message) == ("went on after 503 in a", f"a failed (503). {outcome}")
+
+
 def test_an_error_is_not_recovered_from_until_the_run_goes_on():
     assert not found(agent(chat(), tool("a", error="503"), open=True))
     [error] = found(agent(chat(), tool("a", error="503"), chat(open=True), open=True))
@@ -79,7 +88,7 @@ def test_an_error_is_not_recovered_from_until_the_run_goes_on():
     ],
 )
 def test_an_error_in_brief(error, brief):
-    assert verdict(found(agent(tool("a", error=error)))) == f"recovered from {brief} in a"
+    assert verdict(found(agent(tool("a", error=error)))) == f"went on after {brief} in a"
 
 
 @pytest.mark.parametrize(
@@ -276,7 +285,7 @@ def test_a_verdict_has_the_gravest_of_three_kinds_and_notes_only_alone():
     errors = [turn(tool(name, error="503")) for name in "xy"]
     slow = turn(tool("slow", ms=9000))
     assert verdict(found(agent(*turns("a a"), slow, *errors, *turns("b b b")))) == snapshot(
-        "recovered from 503 in x · b ×3 · a repeated · 1 more"
+        "went on after 503 in x · b ×3 · a repeated · 1 more"
     )
     assert verdict(found(agent(slow))) == "slow took 100% of the time"
     assert verdict(found(agent(turn()))) == ""

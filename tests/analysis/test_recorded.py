@@ -45,7 +45,7 @@ def test_the_demos_in_one_line(record, content):
     assert lines == snapshot(
         [
             "recovered from 503 in book_hotel · geocode ×4",
-            "failed: expenses hit its step limit · recovered from unknown tool convert_currency · handbook found nothing ×3 · 1 more",
+            "failed: expenses hit its step limit · went on after unknown tool convert_currency · handbook found nothing ×3 · 1 more",
             "",
             "",
         ]

@@ -41,7 +41,7 @@ def test_a_report(save):
     assert export(save(trip()), "markdown") == snapshot("""\
 # Run of trip: completed
 
-**Verdict:** recovered from 503 in weather
+**Verdict:** went on after 503 in weather
 
 - **recovered_error**: weather failed (HTTPError: 503 Service Unavailable). The run went on. Cost: 199 ms.
 

@@ -59,7 +59,7 @@ def test_an_agents_report(past, command):
     } <= set(lines)
     [agent] = command("insights", "--json", "--agent", " HELPER")["agents"]
     few, many = agent["charts"][0]["bands"]
-    assert (few["runs"], few["failed"], few["duration"], few["cost"]) == (30, 0, 206, 0.03)
+    assert (few["runs"], few["failed_runs"], few["duration"], few["cost"]) == (30, 0, 206, 0.03)
     assert (many["rate_low"], many["rate_high"]) == (0.523, 0.9486)
     for group, expected in (
         (many, ids[30:]),
@@ -137,7 +137,7 @@ def test_the_routes_of_a_viewer_on_an_older_store(older, command):
     with started(older[0]) as viewer:
         agent = {"name": "helper", "service": "shop"}
         known = viewer.get("/api/insights", insights.KnownAgents)["agents"]
-        assert known == [{**agent, "runs": 41, "failed": 9}]
+        assert known == [{**agent, "runs": 41, "failed_runs": 9}]
         report = viewer.get("/api/insights/agent", insights.Insights, **agent)
         assert [report] == command("insights", "--json")["agents"]
         assert viewer.get("/api/insights/agent", insights.Insights, name="nobody")["runs"] == 0

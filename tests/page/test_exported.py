@@ -35,7 +35,7 @@ def test_a_downloaded_file_works_offline(stored, visit, tmp_path):
     expect(row(served, "trip_planner")).to_be_visible()
 
     page = visit(file.as_uri(), offline=True, viewport=TALL)
-    finding(page, "Recovered error").get_by_role("link").click()
+    finding(page, "Error along the way").get_by_role("link").click()
     expect(card(page, "book_hotel").first).to_have_attribute("data-status", "failed")
     expect(section(page, "Failure")).to_contain_text("503 Service Unavailable")
     expect(page.locator(".brand img")).not_to_have_js_property("naturalWidth", 0)

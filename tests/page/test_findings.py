@@ -76,7 +76,7 @@ def test_many_findings_and_much_evidence_come_in_parts(viewer, visit):
     viewer.api.send([step(1, None, "invoke_agent batch", "initial_prompt", at=(0, 99)), *tools])
     page = visit(viewer.page(TRACE))
     page.get_by_role("button", name="2 more findings").click()
-    expect(finding(page, "Recovered error")).to_have_count(5)
+    expect(finding(page, "Error along the way")).to_have_count(5)
     for more in ("64 more", "14 more"):
         page.get_by_role("button", name=more).click()
     page.get_by_role("link", name="evidence 70 of 70").click()

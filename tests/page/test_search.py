@@ -47,7 +47,7 @@ def test_a_search_that_stopped_early_says_so_and_can_go_on(viewer, visit):
     viewer.api.send([tool(1, "hotel")])
     page = visit(search(viewer))
     stopped = {"hits": [], "more": False, "waiting": 0, "partial": True}
-    page.route(re.compile(r"/api/search\?(?!.*whole=true)"), lambda ask: ask.fulfill(json=stopped))
+    page.route(re.compile(r"/api/search\?(?!.*full=true)"), lambda ask: ask.fulfill(json=stopped))
     page.get_by_role("searchbox").fill("hotel")
     expect(page.get_by_text("None of the newer steps matches")).to_be_visible()
     page.get_by_role("button", name="Search all steps").click()

@@ -113,7 +113,7 @@ def test_a_rejected_call_never_runs_and_the_audit_log_says_why(desk, agent):
         assert not serious_findings(page)
     with download(page, "CSV").path().open(encoding="utf-8-sig") as file:
         [entry] = csv.DictReader(file)
-    assert (entry["action"], entry["why"]) == ("reject", "Too dear, try a hostel")
+    assert (entry["action"], entry["message"]) == ("reject", "Too dear, try a hostel")
 
 
 def test_pause_step_feedback_and_continue(desk, agent):

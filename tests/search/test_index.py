@@ -147,7 +147,7 @@ def test_a_viewer_indexes_by_itself_and_forgets(tmp_path):
         assert (status()["steps"], status()["meaning"]) == (300, "off")
         found = viewer.get("/api/search", shapes.Hits, q="routine", limit=7)
         assert (len(found["hits"]), found["more"], found["waiting"]) == (7, True, 0)
-        assert not viewer.get("/api/search", shapes.Hits, q="routine", whole=True)["partial"]
+        assert not viewer.get("/api/search", shapes.Hits, q="routine", full=True)["partial"]
 
         viewer.send([tool(1, "zqxjkvw")])
         assert len(viewer.get("/api/search", shapes.Hits, q='"zqxjkvw')["hits"]) == 1

@@ -36,7 +36,7 @@ def steers(method, path):
 
 def routes():
     return [
-        (method.upper(), path.format(id="f" * 32, step=sid(1), thread="f" * 32))
+        (method.upper(), path.format(id="f" * 32, step=sid(1), conversation="f" * 32))
         for path, methods in app.routes().openapi()["paths"].items()
         for method in methods
         if path not in OPEN_TO_ALL

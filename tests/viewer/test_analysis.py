@@ -31,7 +31,7 @@ def test_the_routes(viewer, trace):
     other = os.urandom(16).hex()
     viewer.send(moved(trip(), trace) + moved(trip()[:-1], other))
     found, [run] = viewer.get(f"/api/runs/{trace}/findings", Findings), viewer.runs(text=trace)
-    assert found["verdict"] == run["verdict"] == "recovered from 503 in weather"
+    assert found["verdict"] == run["verdict"] == "went on after 503 in weather"
     assert found["findings"][0]["steps"] == [run["verdict_step"]]
     compared = viewer.get("/api/diff", Comparison, a=trace, b=other)
     row = compared["rows"][compared["first"]]

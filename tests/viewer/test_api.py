@@ -64,7 +64,6 @@ def test_a_runs_summary_and_rows(viewer, trace):
             "duration": 4000.0,
             "steps": 12,
             "active_steps": 0,
-            "lost_steps": 0,
             "failed_steps": 1,
             "input_tokens": 1500,
             "output_tokens": 50,
@@ -75,7 +74,7 @@ def test_a_runs_summary_and_rows(viewer, trace):
             "resumes": None,
             "resumed_by": None,
             "branch_of": None,
-            "verdict": "recovered from 503 in weather",
+            "verdict": "went on after 503 in weather",
             "verdict_step": sid(9),
             "verdict_severity": "warning",
         }
@@ -296,7 +295,7 @@ def test_why_a_call_was_made_and_how_it_failed(viewer, recorded):
     prompt = viewer.get(
         f"/api/runs/{second.trace_id}/steps/{second.id}/prompt", shapes.Prompt, offset=1
     )
-    assert (prompt["total"], prompt["whole"], detail(viewer, second)["has_prompt"]) == (
+    assert (prompt["total"], not prompt["partial"], detail(viewer, second)["has_prompt"]) == (
         3,
         True,
         True,

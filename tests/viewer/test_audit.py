@@ -53,7 +53,7 @@ def test_it_outlives_the_run_whose_content_does_not(tmp_path):
         "request": request.id,
         "agent": "planner",
         "subject": "book",
-        "why": "Closer.",
+        "message": "Closer.",
         "detail": f"tool; rule approve; digest {request.digest}; changed hotel",
     }
     assert b"ZZ-" not in b"".join(file.read_bytes() for file in tmp_path.glob("runs.db*"))
@@ -67,15 +67,15 @@ def test_it_is_listed_in_pages_and_exported_as_text(viewer):
         control(viewer, agent.run, "feedback", message=message)
     first = viewer.get("/api/audit", shapes.Audit, run=agent.run, limit=2)
     second = viewer.get("/api/audit", shapes.Audit, run=agent.run, limit=2, after=first["next"])
-    listed = [entry["why"] for entry in first["entries"] + second["entries"]]
+    listed = [entry["message"] for entry in first["entries"] + second["entries"]]
     assert (listed, second["next"]) == (messages[::-1], None)
 
     def exported(format):
         return viewer.ask("GET", f"/api/audit/export?format={format}&run={agent.run}").text
 
-    assert [json.loads(line)["why"] for line in exported("jsonl").splitlines()] == messages
+    assert [json.loads(line)["message"] for line in exported("jsonl").splitlines()] == messages
     rows = csv.DictReader(io.StringIO(exported("csv"), newline=""))
-    assert [row["why"] for row in rows] == ["'=1+1", *messages[1:]]
+    assert [row["message"] for row in rows] == ["'=1+1", *messages[1:]]
 
 
 def test_a_long_log_is_exported_whole(database):

@@ -75,9 +75,9 @@ def test_the_viewer_shows_the_runs_of_a_peer(viewer, peer):
     agent, failed, team = ids = imported(viewer, sample(peer).read_bytes())
     runs = [viewer.runs(text=id_)[0] for id_ in ids]
     assert [(r["name"], r["prompt"], r["input_tokens"], r["error"]) for r in runs] == [
-        ("forecaster", "Weather in Oslo?", 50, ""),
+        ("forecaster", "Weather in Oslo?", 50, None),
         ("planner", "Weather in Oslo?", 10, "ConnectionError: 503 from upstream"),
-        ("", "Weather in Oslo?", 20, ""),
+        ("", "Weather in Oslo?", 20, None),
     ]
     details = [
         viewer.get(f"/api/runs/{id_}/steps/{each}", shapes.StepDetail)

@@ -251,7 +251,7 @@ def test_a_real_agents_hanging_tool_is_active_and_after_a_kill_lost(viewer, trac
             assert "execute_tool hang · tool_call · active" in capsys.readouterr().out
         finally:
             agent.send_signal(signal.SIGKILL)
-    wait_until(lambda: shown(status="lost", lost_steps=2))
+    wait_until(lambda: shown(status="lost", active_steps=0))
     assert {each["status"] for each in exported(viewer, run["id"])["thoughts"]} == {"lost"}
 
 

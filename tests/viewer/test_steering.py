@@ -1,5 +1,6 @@
 """Requests, decisions and controls, between a real viewer and a stand-in agent."""
 
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -70,13 +71,9 @@ def test_a_request_never_changes_once_shown(viewer, agent):
         ("edit", {"arguments": ARGUMENTS | {"hotel": "[REDACTED:card]"}}, 422, "marker"),
         ("edit", {"arguments": ARGUMENTS | {"card": "[REDACTED:card] 2"}}, 422, "marker"),
         ("edit", {"arguments": [1]}, 422, "JSON object"),
-        ("edit", {}, 422, "needs either"),
-        ("edit", {"arguments_text": "{"}, 422, "not valid JSON"),
-        ("edit", {"arguments_text": '{"nights": NaN}'}, 422, "not valid JSON"),
-        ("edit", {"arguments_text": '{"nights": 1e999}'}, 422, "not valid JSON"),
+        ("edit", {}, 422, "needs arguments"),
         ("edit", {"arguments": {"hotel": "\ud800"}}, 422, "not valid JSON"),
-        ("edit", {"arguments_text": "[" * 100_000}, 422, "not valid JSON"),
-        ("edit", {"arguments_text": '{"a":' * 40 + "1" + "}" * 40}, 422, "nested"),
+        ("edit", {"arguments": json.loads('{"a":' * 40 + "1" + "}" * 40)}, 422, "nested"),
         ("edit", {"arguments": {"hotel": "x" * 200_000}}, 413, "128 KiB"),
         ("approve", {"arguments": {"nights": 1}}, 422, "takes no arguments"),
         ("answer", {"arguments": "yes"}, 422, "takes only"),
@@ -92,11 +89,22 @@ def test_a_refused_decision_leaves_the_request_waiting(
     assert (agent.seen()["waiting"], agent.report().decisions, agent.audit()) == (1, [], [])
 
 
+@pytest.mark.parametrize("value", ["NaN", "1e999", "[" * 100_000], ids=["nan", "huge", "deep"])
+def test_an_edit_that_is_no_json_is_refused(viewer, agent, value):
+    request = agent.asks()
+    body = f'{{"action": "edit", "digest": "{request.digest}", "arguments": {{"a": {value}}}}}'
+    headers = {"Authorization": f"Bearer {viewer.launch_token}", "Content-Type": "application/json"}
+    response = viewer.ask(
+        "POST", f"/api/approvals/{request.id}/decision", data=body, headers=headers
+    )
+    assert (response.status_code in (400, 422), agent.seen()["waiting"]) == (True, 1)
+
+
 def test_an_edit_reaches_the_agent_exactly_and_readers_only_redacted(viewer, agent):
     assert decide(viewer, agent.asks(editable=False), "edit", arguments={}).status_code == 422
     request = agent.asks(arguments={"order": 2**63 + 1, "key": "old", "card": "[REDACTED:card]"})
-    text = agent.seen()["requests"][1]["arguments_text"].replace("old", "ZZ-typed")
-    answer = decide(viewer, request, "edit", arguments_text=f"\ufeff{text}\r\n")
+    edited = agent.seen()["requests"][1]["arguments"] | {"key": "ZZ-typed"}
+    answer = decide(viewer, request, "edit", arguments=edited)
     assert (answer.json()["decision"]["changed"], "ZZ-typed" in answer.text) == (["key"], False)
     [decision] = agent.report().decisions
     assert decision.arguments == request.arguments | {"key": "ZZ-typed"}

@@ -48,7 +48,7 @@ class Bench:
     def until(self, turn, condition):
         after = None
         while True:
-            path = f"/api/agent/threads/{turn['thread']}"
+            path = f"/api/agent/conversations/{turn['conversation']}"
             thread = self.viewer.get(path, shapes.Thread, after=after)
             (now,) = (each for each in thread["turns"] if each["id"] == turn["id"])
             if condition(now):

@@ -25,7 +25,7 @@ def test_a_branch_from_an_approved_call_asks_again(bench):
     for name in ("human approve", "turn 1"):
         bench.cancel(asks_first(bench, run, name))
     branch = asks_first(bench, run, "execute_tool pay")
-    assert branch["branch_of"]["step"] == bench.steps(run, "execute_tool pay")[0]["id"]
+    assert branch["branch_step"] == bench.steps(run, "execute_tool pay")[0]["id"]
     bench.resume(branch, "approve")
     assert bench.ledger == [PAID, "a"]
     bench.forget()

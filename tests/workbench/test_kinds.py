@@ -135,8 +135,10 @@ def test_without_a_checkpointer_the_messages_are_remembered(attach, make):
 
 @pytest.mark.parametrize("saver", [None, InMemorySaver()])
 def test_a_follow_up_never_runs_without_its_history(attach, saver):
-    ended = play(attach(create_agent(echo(), checkpointer=saver)), "And then?", follows=True)
-    assert (ended.status, "no longer has this conversation" in ended.error) == ("failed", True)
+    agent = attach(create_agent(echo(), checkpointer=saver))
+    for _ in range(2):
+        ended = play(agent, "And then?", follows=True)
+        assert (ended.status, "no longer has this conversation" in ended.error) == ("failed", True)
 
 
 def asks(state):
@@ -243,3 +245,11 @@ def test_allowed_decisions_bound_a_request(attach):
         assert [each.actions for each in questions] == [["approve", "reject"]] * 2
         answers = [wire.Answer(question=each, action="approve", by="me") for each in questions]
         assert play(agent, answers=answers).answer == "Done."
+
+
+def test_a_turn_after_a_failed_one_can_be_branched(attach):
+    agent = attach(create_agent(Model(lambda prompt: str(1 / int(prompt[-1].text)))))
+    assert play(agent, "0").status == "failed"
+    assert play(agent, "1", run="2").answer == "1.0"
+    fork = wire.Fork(run="2", span="1", thread="t", time=0)
+    assert play(agent, "2", run="3", thread="u", fork=fork, follows=True).answer == "0.5"

@@ -60,7 +60,7 @@ def test_a_plain_function_under_tokens_and_a_time_limit(tmp_path):
             options = {"json": {"prompt": "a"}, "headers": {"Authorization": f"Bearer {token}"}}
             for path in ("run_agent", "runs/1/branches", f"agent/turns/{gated['id']}/cancel"):
                 assert bench.viewer.ask("POST", f"/api/{path}", **options).status_code == 403
-            assert bench.viewer.ask("GET", "/api/agent/threads", **options).status_code == 403
+            assert bench.viewer.ask("GET", "/api/agent/conversations", **options).status_code == 403
 
         stuck = bench.end(bench.start("hang"), "timed_out")
         assert stuck["error"].startswith("Stopped at the time limit of 6 s.")

@@ -19,14 +19,17 @@ def test_a_prompt_runs_the_agent_and_a_follow_up_knows_it(bench):
     assert (first["answer"], bench.ledger) == ("Asked a; b. Got a done, b done.", ["a", "b"])
     stored = summary(bench, first["id"])
     assert (stored["status"], stored["prompt"]) == ("completed", "a; b")
-    assert stored["conversation"] == first["thread"]
-    assert bench.run("c", thread=first["thread"])["answer"] == "Asked a; b / c. Got c done."
+    assert stored["conversation"] == first["conversation"]
+    assert (
+        bench.run("c", conversation=first["conversation"])["answer"]
+        == "Asked a; b / c. Got c done."
+    )
     assert bench.run("d")["answer"] == "Asked d. Got d done."
     assert bench.audit(first["id"]) == [(OPERATOR, "start")]
-    listed = bench.viewer.get("/api/agent/threads", shapes.ThreadList)["threads"]
+    listed = bench.viewer.get("/api/agent/conversations", shapes.ThreadList)["conversations"]
     assert [(each["prompt"], each["turns"]) for each in listed[:2]] == [("d", 1), ("a; b", 2)]
     agent = bench.viewer.get("/api/agent", shapes.Workbench)["agent"]
-    assert (agent["name"], agent["status"], agent["has_checkpointer"]) == ("planner", "ready", True)
+    assert (agent["name"], agent["status"], agent["remembers"]) == ("planner", "ready", True)
 
 
 def test_the_answer_streams_redacted(bench):
@@ -49,7 +52,7 @@ def test_a_failure_is_told_redacted(bench):
         ({"prompt": "\ufeff \r\n"}, 422, "empty"),
         ({"prompt": "x" * 100_001}, 422, "longer than 100000"),
         ({"prompt": 3}, 422, "valid string"),
-        ({"prompt": "a", "thread": "nobody's"}, 404, "no such thread"),
+        ({"prompt": "a", "conversation": "nobody's"}, 404, "no such conversation"),
     ],
 )
 def test_a_bad_request_runs_nothing(bench, body, status, detail):
@@ -69,7 +72,10 @@ def test_the_cap_holds_and_after_a_cancel_no_later_tool_runs(bench):
     stopped, other = bench.start("hang; a"), bench.start("hang; b")
     wait_until(lambda: bench.ledger == ["hang", "hang"])
     assert bench.post("/api/run_agent", prompt="c").status_code == 429
-    assert bench.post("/api/run_agent", prompt="c", thread=other["thread"]).status_code == 409
+    assert (
+        bench.post("/api/run_agent", prompt="c", conversation=other["conversation"]).status_code
+        == 409
+    )
     bench.cancel(stopped)
     error = bench.end(stopped, "cancelled")["error"]
     assert error.startswith("Cancelled by launch token.")
@@ -82,7 +88,7 @@ def test_the_cap_holds_and_after_a_cancel_no_later_tool_runs(bench):
     assert bench.audit(stopped["id"]) == [(OPERATOR, "start"), (OPERATOR, "cancel")]
     assert bench.post(f"/api/agent/turns/{stopped['id']}/cancel").status_code == 409
     # The model refuses a history in which a call has no result, as providers do.
-    again = {"prompt": "c", "thread": stopped["thread"]}
+    again = {"prompt": "c", "conversation": stopped["conversation"]}
     response = wait_until(lambda: bench.post("/api/run_agent", **again))
     assert bench.end(response.json())["answer"] == "Asked hang; a / c. Got c done."
 
@@ -141,7 +147,7 @@ def test_an_interrupt_that_is_rejected_or_cancelled_is_not_resumed(bench):
         _, last = bench.end(turn, "cancelled")["runs"]
         stored = summary(bench, last)
         assert (stored["status"], stored["resumes"]) == ("cancelled", turn["id"])
-        assert (stored["name"], stored["conversation"]) == ("planner", turn["thread"])
+        assert (stored["name"], stored["conversation"]) == ("planner", turn["conversation"])
         assert bench.steps(last, name)[0]["summary"].startswith(OPERATOR)
     assert (bench.requests(cancelled["id"])[0]["status"], bench.ledger) == ("withdrawn", [])
 
@@ -170,7 +176,8 @@ def test_a_branch_from_a_step_runs_no_earlier_tool_again(bench, name, place, aga
     assert (branch["answer"], branch["prompt"]) == (original["answer"], "a; b c; d")
     assert bench.viewer.ask("GET", f"/api/runs/{original['id']}").json() == before
     assert bench.branching(original["id"])["branches"] == [branch["id"]]
-    assert bench.branching(branch["id"])["branch_of"] == {"run": original["id"], "step": step}
+    origin = bench.branching(branch["id"])
+    assert (origin["branch_of"], origin["branch_step"]) == (original["id"], step)
     stored = summary(bench, branch["id"])
     assert (stored["branch_of"], stored["resumes"]) == (original["id"], None)
     assert bench.audit(branch["id"]) == [(OPERATOR, "branch")]
@@ -197,13 +204,16 @@ def test_a_failed_run_is_taken_up_at_its_failure_and_that_branch_branches_again(
 
 
 def test_an_edited_prompt_keeps_the_turns_before_it_and_leaves_the_thread_alone(bench):
-    thread = bench.run("a")["thread"]
-    second = bench.run("b", thread=thread)["id"]
+    thread = bench.run("a")["conversation"]
+    second = bench.run("b", conversation=thread)["id"]
     assert bench.branching(second)["prompt"] == "b"
     branch = bench.end(bench.branch(second, prompt="c"))
     assert (branch["answer"], bench.ledger) == ("Asked a / c. Got c done.", ["a", "b", "c"])
-    assert bench.run("d", thread=thread)["answer"] == "Asked a / b / d. Got d done."
-    assert bench.run("d", thread=branch["thread"])["answer"] == "Asked a / c / d. Got d done."
+    assert bench.run("d", conversation=thread)["answer"] == "Asked a / b / d. Got d done."
+    assert (
+        bench.run("d", conversation=branch["conversation"])["answer"]
+        == "Asked a / c / d. Got d done."
+    )
     diff = bench.viewer.ask("GET", "/api/diff", params={"a": second, "b": branch["id"]})
     assert diff.status_code == 200
 

@@ -136,7 +136,7 @@ def _lines(agent: Insights) -> Iterator[str]:
     from thoughtspan._reading.findings.words import count
 
     name = " in ".join(filter(None, (agent["name"] or "unnamed", agent["service"])))
-    failed = f"{agent['failed']:,} failed ({agent['failed'] / agent['runs']:.0%})"
+    failed = f"{agent['failed_runs']:,} failed ({agent['failed_runs'] / agent['runs']:.0%})"
     yield f"{name} · {count(agent['runs'], 'run')} · {failed}"
     for chart in agent["charts"]:
         if len(chart["bands"]) > 1:
@@ -148,7 +148,8 @@ def _lines(agent: Insights) -> Iterator[str]:
         yield f"  The same throughout: {', '.join(figures)}"
     yield from ("", "  Most common paths")
     for path in agent["paths"][:_LISTED]:
-        yield f"    {count(path['runs'], 'run')}, {path['failed']:,} failed: {_path(path['moves'])}"
+        runs = f"{count(path['runs'], 'run')}, {path['failed_runs']:,} failed"
+        yield f"    {runs}: {_path(path['moves'])}"
         yield f"      --among {path['among']} · newest {path['newest'][0]}"
     if agent["causes"]:
         yield from ("", "  Most frequent root causes")
@@ -163,10 +164,10 @@ def _chart(chart: Chart) -> Iterator[str]:
     def row(*cells: str) -> str:
         return "  {:<16}{:>7}{:>7} {:<{bar}}{:>9}{:>11}".format(*cells, bar=_BAR).rstrip()
 
-    priced = any(band["priced"] for band in chart["bands"])
+    priced = any(band["priced_runs"] for band in chart["bands"])
     yield row(_title(chart["measure"]).capitalize(), "runs", "failed", "", "time", "cost" * priced)
     for band in chart["bands"]:
-        rate, cost = band["failed"] / band["runs"], band["cost"]
+        rate, cost = band["failed_runs"] / band["runs"], band["cost"]
         yield row(
             "-".join(map(str, dict.fromkeys((band["least"], band["most"])))),
             f"{band['runs']:,}",

@@ -132,14 +132,14 @@ def follow(args: argparse.Namespace) -> None:
                 _print([f"{each['id'][: text.ID]}  {told[each['id']]}", ""])
             else:
                 _print([*text.request(each, state["now"]), ""])
-        state = _next(client, run, state["version"])
+        state = _next(client, run, state["revision"])
 
 
-def _next(client: Client, run: str | None, version: int) -> Steering:
+def _next(client: Client, run: str | None, revision: int) -> Steering:
     is_away = False
     while True:
         try:
-            state: Steering = client.get("/api/steering", run=run, after=version)
+            state: Steering = client.get("/api/steering", run=run, after=revision)
             return state
         except Unreachable as error:
             if not is_away:
@@ -171,9 +171,9 @@ def decide(args: argparse.Namespace) -> int:
     request = _request(client, args.id)
     choice = {"action": args.action, "digest": request["digest"], "message": args.message}
     if args.action == "edit":
-        choice["arguments_text"] = _edited(args, request["arguments"])
+        choice["arguments"] = _parsed(_edited(args, request["arguments"]))
     elif args.action == "answer":
-        choice["arguments_text"] = args.value if args.json else json.dumps(args.value)
+        choice["arguments"] = _parsed(args.value) if args.json else args.value
     path = f"/api/approvals/{request['id']}"
     latest = _steer(client, f"{path}/decision", choice)
     end = time.monotonic() + args.wait
@@ -217,8 +217,17 @@ def _code(args: argparse.Namespace, delivery: Delivery) -> int:
     return 0 if delivery == "applied" or (delivery == "sent" and args.wait <= 0) else 1
 
 
+def _parsed(given: str) -> Any:
+    try:
+        value = json.loads(given)
+        json.dumps(value, allow_nan=False)
+    except (ValueError, RecursionError) as error:
+        raise CommandError(f"the arguments are not valid JSON: {error}") from None
+    return value
+
+
 def _edited(args: argparse.Namespace, shown: Any) -> str:
-    """As JSON, which the viewer checks."""
+    """As JSON."""
     if args.arguments == "-":
         try:
             return sys.stdin.buffer.read().decode("utf-8-sig")

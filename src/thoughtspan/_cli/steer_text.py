@@ -76,7 +76,7 @@ def overview(state: Steering) -> Iterator[str]:
 
 def entry(told: Mapping[str, Any]) -> str:
     run = told["run"] and f"run {told['run'][:ID]}"
-    why = told["why"] and f'"{told["why"]}"'
+    why = told["message"] and f'"{told["message"]}"'
     what = f"{told['action']} {told['subject']}"
     parts = told["time"], told["who"], what, told["agent"], run, why, told["detail"]
     return "  ".join(as_text(part) for part in parts if part)

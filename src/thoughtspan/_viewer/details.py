@@ -143,9 +143,8 @@ def prompt(rebuilt: prompts.Prompt, offset: int, limit: int, *, full: bool) -> s
     page = rebuilt.messages(offset, offset + limit)
     return {
         "messages": [None if message is None else writer.message(message) for message in page],
-        "offset": offset,
         "total": len(rebuilt),
-        "whole": rebuilt.is_whole,
+        "partial": not rebuilt.is_whole,
     }
 
 

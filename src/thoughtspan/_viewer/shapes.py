@@ -21,7 +21,7 @@ class Verdict(TypedDict):
 
 class RunSummary(Verdict):
     """`unfinished` means that the outermost step has not arrived. `failed_steps` counts each
-    failure once, recovered ones too. `cost` leaves out the `unpriced_calls`. `resumes` and
+    failure once, also if the run went on. `cost` leaves out the `unpriced_calls`. `resumes` and
     `resumed_by` join a paused run and its resumption. `error` is the last failure of a failed run,
     and the first of any other. `verdict` is one line of findings, or empty; `verdict_step` is the
     evidence of the first and gravest. `branch_of` is the run that this one was branched from."""
@@ -32,12 +32,11 @@ class RunSummary(Verdict):
     status: RunStatus
     prompt: str
     answer: str
-    error: str
+    error: str | None
     start: float
     duration: float
     steps: int
     active_steps: int
-    lost_steps: int
     failed_steps: int
     input_tokens: int | None
     output_tokens: int | None
@@ -66,12 +65,12 @@ class Story(TypedDict):
 
 
 class Conversation(TypedDict):
-    """A run with no conversation id stands alone. The totals are of all `run_count` runs; the
+    """A run with no conversation id stands alone. The totals are of all its `runs`; the
     `stories`, oldest first, hold the newest 50."""
 
     id: str | None
     service: str
-    run_count: int
+    runs: int
     input_tokens: int | None
     output_tokens: int | None
     cost: float | None
@@ -199,12 +198,11 @@ class Message(TypedDict):
 
 class Prompt(TypedDict):
     """The `total` messages of a model call's prompt, from `offset` on. A null message was not
-    recorded. It is not `whole` if there is one, or if the start of the prompt is unknown."""
+    recorded. It is `partial` if there is one, or if the start of the prompt is unknown."""
 
     messages: list[Message | None]
-    offset: int
     total: int
-    whole: bool
+    partial: bool
 
 
 class Document(TypedDict):

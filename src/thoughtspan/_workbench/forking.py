@@ -16,8 +16,7 @@ from thoughtspan._workbench.attached import Attached, Refusal, config_of, namesp
 _UNFINISHED = ("__error__", "__error_source_node__", "__interrupt__", "__resume__")
 
 
-async def copy(agent: Attached, fork: wire.Fork, thread: str) -> bool:
-    """Whether there was anything to copy."""
+async def copy(agent: Attached, fork: wire.Fork, thread: str) -> None:
     saved: list[Any] = []
     if fork.thread is not None:
         await agent.each(agent.saver, "list", saved.append, config_of(fork.thread))
@@ -37,7 +36,6 @@ async def copy(agent: Attached, fork: wire.Fork, thread: str) -> bool:
         )
         for task, writes in _results(each, fork).items():
             await agent.call(agent.saver, "put_writes", written, writes, task)
-    return bool(saved)
 
 
 def _microseconds(saved: Any) -> int:

@@ -14,7 +14,9 @@ from thoughtspan._workbench import forking, interrupts, tracing
 from thoughtspan._workbench.answer import Answer
 from thoughtspan._workbench.attached import Attached, Refusal, config_of
 
-_GONE = "The agent no longer has this conversation, since its process was restarted."
+_GONE = (
+    "The agent no longer has this conversation, since its process was restarted. Start a new one."
+)
 _NOT_RUN = "No result: the turn was stopped before this call ended."
 
 
@@ -61,21 +63,22 @@ class Job:
         start = self.start
         if start.answers:
             return await interrupts.resume(agent, start, self.answer.render)
-        has_past = False
         if start.fork and agent.saver:
-            has_past = await forking.copy(agent, start.fork, start.thread)
+            await forking.copy(agent, start.fork, start.thread)
         if start.prompt is None:
             return None
         if agent.saver:
             saved = await agent.call(agent.saver, "get_tuple", config_of(start.thread))
             has_past, earlier = saved is not None, await _missing_results(agent, start.thread)
         else:
-            earlier = agent.histories.get(start.fork.run if start.fork else start.thread, [])
-            has_past = bool(earlier) or not agent.takes_messages
+            key = start.fork.run if start.fork else start.thread
+            earlier = agent.histories.get(key, [])
+            has_past = key in agent.histories or not agent.takes_messages
+        if start.follows and not has_past:
+            raise Refusal(_GONE)
+        if not agent.saver:
             agent.remember(start.run, earlier)
             agent.remember(start.thread, earlier)
-        if start.follows and not has_past:
-            raise Refusal(f"{_GONE} Start a new one.")
         self._messages = [*earlier, HumanMessage(start.prompt)]
         return agent.input_for(start.prompt, self._messages)
 

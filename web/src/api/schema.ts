@@ -610,7 +610,7 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/agent/threads": {
+    "/api/agent/conversations": {
         parameters: {
             query?: never;
             header?: never;
@@ -630,7 +630,7 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/agent/threads/{thread}": {
+    "/api/agent/conversations/{conversation}": {
         parameters: {
             query?: never;
             header?: never;
@@ -771,8 +771,7 @@ export interface components {
         /**
          * Approval
          * @description A request for a person. Of kind `result`, the call has run and its `output` is held back.
-         *     `arguments_text` is `arguments` as indented JSON, with the large integers that JavaScript would
-         *     round. It is `silent` while its process is not heard from.
+         *     It is `silent` while its process is not heard from.
          */
         Approval: {
             /** Id */
@@ -806,8 +805,6 @@ export interface components {
             asked: number;
             /** Deadline */
             deadline: number | null;
-            /** Arguments Text */
-            arguments_text: string;
             /**
              * Status
              * @enum {string}
@@ -834,8 +831,6 @@ export interface components {
             error: string | null;
             /** Remembers */
             remembers: boolean;
-            /** Has Checkpointer */
-            has_checkpointer: boolean;
             /** Examples */
             examples: string[];
         };
@@ -857,7 +852,7 @@ export interface components {
         };
         /**
          * AuditEntry
-         * @description `subject` is the tool or step, and `why` what the person wrote.
+         * @description `subject` is the tool or step, and `message` what the person wrote.
          */
         AuditEntry: {
             /** Number */
@@ -876,21 +871,22 @@ export interface components {
             agent: string;
             /** Subject */
             subject: string;
-            /** Why */
-            why: string;
+            /** Message */
+            message: string;
             /** Detail */
             detail: string;
         };
         /**
          * Band
          * @description The runs whose measure is from `least` to `most`. The failure rate is between `rate_low` and
-         *     `rate_high` with 95% confidence. `duration` is their median, and `cost` that of the `priced`.
+         *     `rate_high` with 95% confidence. `duration` is their median, and `cost` that of the
+         *     `priced_runs`.
          */
         Band: {
             /** Runs */
             runs: number;
-            /** Failed */
-            failed: number;
+            /** Failed Runs */
+            failed_runs: number;
             /** Among */
             among: string;
             /** Least */
@@ -905,23 +901,13 @@ export interface components {
             duration: number;
             /** Cost */
             cost: number | null;
-            /** Priced */
-            priced: number;
+            /** Priced Runs */
+            priced_runs: number;
         };
         /** Body_set_meaning */
         Body_set_meaning: {
             /** On */
             on: boolean;
-        };
-        /**
-         * BranchOrigin
-         * @description `step` is null for a branch from the start.
-         */
-        BranchOrigin: {
-            /** Run */
-            run: string;
-            /** Step */
-            step: string | null;
         };
         /** BranchTool */
         BranchTool: {
@@ -937,11 +923,14 @@ export interface components {
          *     that will not run again, and `again` those that may. `prompt` is the one to edit.
          */
         Branching: {
-            branch_of: components["schemas"]["BranchOrigin"] | null;
+            /** Branch Of */
+            branch_of: string | null;
+            /** Branch Step */
+            branch_step: string | null;
             /** Branches */
             branches: string[];
-            /** Thread */
-            thread: string | null;
+            /** Conversation */
+            conversation: string | null;
             /** Prompt */
             prompt: string;
             /** Refusal */
@@ -989,9 +978,9 @@ export interface components {
         };
         /**
          * Choice
-         * @description `digest` is the request's. An edit gives all `arguments`, and an answer any value there; or
-         *     either as JSON in `arguments_text`. The model reads the `message` of a rejection; that of any
-         *     other decision is only the reason in the audit log.
+         * @description `digest` is the request's. An edit gives all `arguments`, and an answer any value there. The
+         *     model reads the `message` of a rejection; that of any other decision is only the reason in the
+         *     audit log.
          */
         Choice: {
             /**
@@ -1003,8 +992,6 @@ export interface components {
             digest: string;
             /** Arguments */
             arguments?: unknown;
-            /** Arguments Text */
-            arguments_text?: string;
             /** Message */
             message?: string;
         };
@@ -1025,8 +1012,8 @@ export interface components {
         CommonCause: {
             /** Runs */
             runs: number;
-            /** Failed */
-            failed: number;
+            /** Failed Runs */
+            failed_runs: number;
             /** Among */
             among: string;
             /** Cause */
@@ -1041,8 +1028,8 @@ export interface components {
         CommonPath: {
             /** Runs */
             runs: number;
-            /** Failed */
-            failed: number;
+            /** Failed Runs */
+            failed_runs: number;
             /** Among */
             among: string;
             /** Moves */
@@ -1179,7 +1166,7 @@ export interface components {
         };
         /**
          * Conversation
-         * @description A run with no conversation id stands alone. The totals are of all `run_count` runs; the
+         * @description A run with no conversation id stands alone. The totals are of all its `runs`; the
          *     `stories`, oldest first, hold the newest 50.
          */
         Conversation: {
@@ -1187,8 +1174,8 @@ export interface components {
             id: string | null;
             /** Service */
             service: string;
-            /** Run Count */
-            run_count: number;
+            /** Runs */
+            runs: number;
             /** Input Tokens */
             input_tokens: number | null;
             /** Output Tokens */
@@ -1461,7 +1448,7 @@ export interface components {
         /**
          * Hits
          * @description Best first. `waiting` steps are not yet indexed, so they were not searched. Nor were the
-         *     oldest if the answer is `partial`: ask again with `whole`.
+         *     oldest if the answer is `partial`: ask again with `full`.
          */
         Hits: {
             /** Hits */
@@ -1485,8 +1472,8 @@ export interface components {
         Insights: {
             /** Runs */
             runs: number;
-            /** Failed */
-            failed: number;
+            /** Failed Runs */
+            failed_runs: number;
             /** Name */
             name: string;
             /** Service */
@@ -1508,8 +1495,8 @@ export interface components {
         KnownAgent: {
             /** Runs */
             runs: number;
-            /** Failed */
-            failed: number;
+            /** Failed Runs */
+            failed_runs: number;
             /** Name */
             name: string;
             /** Service */
@@ -1554,13 +1541,13 @@ export interface components {
         };
         /**
          * NewTurn
-         * @description Name a `thread` for a follow-up turn.
+         * @description Name a `conversation` for a follow-up turn.
          */
         NewTurn: {
             /** Prompt */
             prompt: string;
-            /** Thread */
-            thread?: string | null;
+            /** Conversation */
+            conversation?: string | null;
         };
         /**
          * OtlpStatus
@@ -1592,17 +1579,15 @@ export interface components {
         /**
          * Prompt
          * @description The `total` messages of a model call's prompt, from `offset` on. A null message was not
-         *     recorded. It is not `whole` if there is one, or if the start of the prompt is unknown.
+         *     recorded. It is `partial` if there is one, or if the start of the prompt is unknown.
          */
         Prompt: {
             /** Messages */
             messages: (components["schemas"]["Message"] | null)[];
-            /** Offset */
-            offset: number;
             /** Total */
             total: number;
-            /** Whole */
-            whole: boolean;
+            /** Partial */
+            partial: boolean;
         };
         /**
          * Reason
@@ -1636,7 +1621,7 @@ export interface components {
         /**
          * RunSummary
          * @description `unfinished` means that the outermost step has not arrived. `failed_steps` counts each
-         *     failure once, recovered ones too. `cost` leaves out the `unpriced_calls`. `resumes` and
+         *     failure once, also if the run went on. `cost` leaves out the `unpriced_calls`. `resumes` and
          *     `resumed_by` join a paused run and its resumption. `error` is the last failure of a failed run,
          *     and the first of any other. `verdict` is one line of findings, or empty; `verdict_step` is the
          *     evidence of the first and gravest. `branch_of` is the run that this one was branched from.
@@ -1663,7 +1648,7 @@ export interface components {
             /** Answer */
             answer: string;
             /** Error */
-            error: string;
+            error: string | null;
             /** Start */
             start: number;
             /** Duration */
@@ -1672,8 +1657,6 @@ export interface components {
             steps: number;
             /** Active Steps */
             active_steps: number;
-            /** Lost Steps */
-            lost_steps: number;
             /** Failed Steps */
             failed_steps: number;
             /** Input Tokens */
@@ -1822,8 +1805,8 @@ export interface components {
          *     the newest 50. `now` is the server's clock.
          */
         Steering: {
-            /** Version */
-            version: number;
+            /** Revision */
+            revision: number;
             /** Now */
             now: number;
             /** Waiting */
@@ -1957,8 +1940,8 @@ export interface components {
         };
         /** ThreadList */
         ThreadList: {
-            /** Threads */
-            threads: components["schemas"]["ThreadSummary"][];
+            /** Conversations */
+            conversations: components["schemas"]["ThreadSummary"][];
         };
         /**
          * ThreadSummary
@@ -1986,10 +1969,14 @@ export interface components {
          *     `error` says why it did not complete.
          */
         Turn: {
+            /** Branch Of */
+            branch_of: string | null;
+            /** Branch Step */
+            branch_step: string | null;
             /** Id */
             id: string;
-            /** Thread */
-            thread: string;
+            /** Conversation */
+            conversation: string;
             /** Runs */
             runs: string[];
             /** Prompt */
@@ -2005,7 +1992,6 @@ export interface components {
             error: string | null;
             /** Start */
             start: number;
-            branch_of: components["schemas"]["BranchOrigin"] | null;
         };
         /**
          * Unended
@@ -2588,7 +2574,7 @@ export interface operations {
                 meaning?: boolean;
                 limit?: number;
                 /** @description All steps, however long it takes. */
-                whole?: boolean;
+                full?: boolean;
             };
             header?: never;
             path?: never;
@@ -2898,7 +2884,7 @@ export interface operations {
         parameters: {
             query?: {
                 run?: string | null;
-                /** @description Wait up to 20 s for another version. */
+                /** @description Wait up to 20 s for another revision. */
                 after?: number | null;
             };
             header?: never;
@@ -3193,7 +3179,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                thread: string;
+                conversation: string;
             };
             cookie?: never;
         };

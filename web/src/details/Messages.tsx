@@ -59,7 +59,7 @@ export function WholePrompt({ path, offset = 0 }: { path: string; offset?: numbe
   const left = data.total - offset - data.messages.length;
   return (
     <LoadWhole value={() => setFull(true)}>
-      {!data.whole && !offset && <p className="muted">Parts of this prompt were not recorded.</p>}
+      {data.partial && !offset && <p className="muted">Parts of this prompt were not recorded.</p>}
       <Messages messages={data.messages} />
       {left > 0 &&
         (more ? (

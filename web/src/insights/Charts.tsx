@@ -10,7 +10,7 @@ export type RunsHref = (among: string, about: string) => string;
 // A figure from fewer runs than this is drawn faint.
 const FEW = 10;
 const OUTCOMES = [
-  { title: "Failure rate", of: (band: Band) => band.failed / band.runs, write: percent },
+  { title: "Failure rate", of: (band: Band) => band.failed_runs / band.runs, write: percent },
   { title: "Median time", of: (band: Band) => band.duration, write: duration },
   { title: "Median cost", of: (band: Band) => band.cost, write: cost },
 ] as const;
@@ -73,7 +73,7 @@ function Plot({ bands, outcome, label, runsHref }: PlotProps) {
       <figcaption>{outcome.title}</figcaption>
       <ol>
         {bands.map((band) => {
-          const [value, runs] = [outcome.of(band), isCost ? band.priced : band.runs];
+          const [value, runs] = [outcome.of(band), isCost ? band.priced_runs : band.runs];
           const figure = value === null ? "unknown" : outcome.write(value);
           const about = `${label} ${range(band)}`;
           const likely = isRate ? ` (${percent(band.rate_low)} to ${percent(band.rate_high)})` : "";

@@ -57,8 +57,8 @@ export function InsightsPage() {
           <Choice param="last" label="Period" options={[["", "Any time"], ...PERIODS]} />
           {agent && (
             <p>
-              <b>{plural(agent.runs, "run")}</b>, of which {count(agent.failed)} failed (
-              {percent(agent.failed / agent.runs)})
+              <b>{plural(agent.runs, "run")}</b>, of which {count(agent.failed_runs)} failed (
+              {percent(agent.failed_runs / agent.runs)})
             </p>
           )}
         </div>
@@ -82,7 +82,7 @@ function OfAgent({ agent, since, last }: { agent: Agent; since?: string; last?: 
   const { name, service } = agent;
   const { data, error } = useResource<Api["Insights"]>(
     `insights/agent${query({ name, service, since })}`,
-    `${agent.runs} ${agent.failed}`,
+    `${agent.runs} ${agent.failed_runs}`,
     5000,
   );
   if (!data) return <Problem>{error}</Problem>;
@@ -90,12 +90,12 @@ function OfAgent({ agent, since, last }: { agent: Agent; since?: string; last?: 
   const paths = data.paths.map((path) => ({
     ...path,
     text: path.moves.join(" → ") || "No tools or nodes",
-    note: `${count(path.failed)} failed`,
+    note: `${count(path.failed_runs)} failed`,
   }));
   const causes = data.causes.map((cause) => ({
     ...cause,
     text: cause.cause,
-    note: `${percent(cause.runs / data.failed)} of failures`,
+    note: `${percent(cause.runs / data.failed_runs)} of failures`,
   }));
   return (
     <>
@@ -110,7 +110,7 @@ function OfAgent({ agent, since, last }: { agent: Agent; since?: string; last?: 
 
 interface RankingProps {
   title: string;
-  groups: { among: string; runs: number; failed: number; text: string; note: string }[];
+  groups: { among: string; runs: number; failed_runs: number; text: string; note: string }[];
   runsHref: RunsHref;
 }
 
@@ -121,13 +121,13 @@ function Ranking({ title, groups, runsHref }: RankingProps) {
       <h2>{title}</h2>
       {!groups.length && <p className="muted">No run has failed.</p>}
       <ol>
-        {groups.map(({ among, runs, failed, text, note }) => (
+        {groups.map(({ among, runs, failed_runs, text, note }) => (
           <li key={among}>
             <a href={runsHref(among, text.slice(0, 120))}>
               <span className="prose">{text}</span>
               <b className="number">{plural(runs, "run")}</b>
               <span className="share" style={{ width: `${(100 * runs) / most}%` }}>
-                <i style={{ width: `${(100 * failed) / runs}%` }} />
+                <i style={{ width: `${(100 * failed_runs) / runs}%` }} />
               </span>
               <span className="number muted">{note}</span>
             </a>

@@ -76,7 +76,7 @@ export const FINDINGS: Record<Api["Kind"], string> = {
   lost: "Lost",
   stalled: "Stalled",
   failure_risk: "Risk of failure",
-  recovered_error: "Recovered error",
+  recovered_error: "Error along the way",
   loop: "Loop",
   truncated_reply: "Reply cut short",
   empty_retrieval: "Empty retrieval",

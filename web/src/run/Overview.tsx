@@ -42,10 +42,7 @@ export const Overview = memo(function Overview({ run, tree }: { run: Run; tree: 
         note="The process stopped reporting during this: it was killed, froze or lost its network."
       />
       <Steps title="Waiting" branches={innermost("waiting")} note="The run paused here." />
-      <Steps
-        title={root?.status === "completed" ? "Recovered from" : "Failures"}
-        branches={failures}
-      />
+      <Steps title="Failures" branches={failures} />
       {slowest.length > 0 && (
         <Section title="Most self time">
           <ol className="slowest">

@@ -80,13 +80,11 @@ export function RunRow({ run }: { run: Run }) {
 }
 
 export function Conversation({ conversation }: { conversation: Api["Conversation"] }) {
-  const { id, stories, run_count, input_tokens, output_tokens } = conversation;
+  const { id, stories, runs, input_tokens, output_tokens } = conversation;
   const tokens = total([input_tokens, output_tokens]);
   const shown = stories.flatMap((story) => story.runs).length;
   const facts = [
-    shown < run_count
-      ? `the newest ${shown} of ${plural(run_count, "run")}`
-      : plural(run_count, "run"),
+    shown < runs ? `the newest ${shown} of ${plural(runs, "run")}` : plural(runs, "run"),
     tokens !== null && plural(tokens, "token"),
     cost(conversation.cost),
   ];

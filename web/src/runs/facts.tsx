@@ -21,7 +21,7 @@ export function Failures({ run }: { run: Run }) {
   if (!run.failed_steps) return null;
   return (
     <span className="tag failure">
-      {count(run.failed_steps)} {run.status === "completed" ? "recovered" : "failed"}
+      {count(run.failed_steps)} {run.failed_steps === 1 ? "step" : "steps"} failed
     </span>
   );
 }

@@ -95,8 +95,8 @@ interface ResultsProps {
 function Results({ asked, meaning, limit, version }: ResultsProps) {
   // The text for which all steps are to be searched, however long that takes.
   const [wholly, searchAll] = useState("");
-  const whole = wholly === asked ? "true" : "";
-  const path = `search${query({ q: asked, meaning: String(meaning), limit: String(limit), whole })}`;
+  const full = wholly === asked ? "true" : "";
+  const path = `search${query({ q: asked, meaning: String(meaning), limit: String(limit), full })}`;
   const { data, error, stale } = useResource<Api["Hits"]>(path, version, 1000);
   const now = useNow(true, 60_000);
   const hits = data?.hits ?? [];

@@ -109,7 +109,7 @@ function Entry({ entry }: { entry: Api["AuditEntry"] }) {
           what
         )}
       </td>
-      <td className="prose">{entry.why}</td>
+      <td className="prose">{entry.message}</td>
       <td className="prose">
         {entry.run && <a href={runHref(entry.run)}>{entry.agent || entry.run.slice(0, 8)}</a>}
       </td>

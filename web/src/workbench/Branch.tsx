@@ -57,9 +57,9 @@ function Plan({ run, step }: Props) {
   const prompt = edited ?? possible?.prompt ?? "";
   async function start() {
     const body: Api["NewBranch"] = step ? { step } : { prompt };
-    const { thread } = await request<Api["Turn"]>(`runs/${run}/branches`, "POST", body);
+    const { conversation } = await request<Api["Turn"]>(`runs/${run}/branches`, "POST", body);
     // It may stop to ask for a person, so the diff opens only when it is done.
-    location.assign(href("/workbench", { thread, then: "compare" }));
+    location.assign(href("/workbench", { conversation, then: "compare" }));
   }
   return (
     <>

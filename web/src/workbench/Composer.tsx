@@ -21,10 +21,10 @@ export function Composer({ thread, last, examples }: Props) {
   function send(text: string) {
     if (running || !text.trim()) return;
     act(async () => {
-      const body: Api["NewTurn"] = { prompt: text, thread: thread || null };
+      const body: Api["NewTurn"] = { prompt: text, conversation: thread || null };
       const turn = await request<Api["Turn"]>("run_agent", "POST", body);
       setPrompt((typed) => (typed === text ? "" : typed));
-      location.assign(href("/workbench", { thread: turn.thread }));
+      location.assign(href("/workbench", { conversation: turn.conversation }));
     });
   }
   return (

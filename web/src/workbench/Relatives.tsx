@@ -15,16 +15,18 @@ export function Relatives({ run: { id, status, branch_of } }: { run: Run }) {
     status,
   );
   if (!data || stale) return null;
-  const { branch_of: origin, branches, thread } = data;
+  const { branch_of: origin, branch_step, branches, conversation } = data;
   return (
     <>
-      {attached && thread && <a href={href("/workbench", { thread, run: id })}>In the workbench</a>}
+      {attached && conversation && (
+        <a href={href("/workbench", { conversation, run: id })}>In the workbench</a>
+      )}
       {origin && (
         <>
-          <a href={runHref(origin.run, { step: origin.step ?? "" })}>
+          <a href={runHref(origin, { step: branch_step ?? "" })}>
             ← The run that this branches from
           </a>
-          <a href={compareHref(origin.run, id)}>What changed</a>
+          <a href={compareHref(origin, id)}>What changed</a>
         </>
       )}
       {branches.map((branch, place) => (

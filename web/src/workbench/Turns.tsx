@@ -69,13 +69,13 @@ export function Turns({ turns, shown }: { turns: Turn[]; shown: string | undefin
   );
 }
 
-function Origin({ origin, turn }: { origin: Api["BranchOrigin"]; turn: Turn }) {
+function Origin({ origin, turn }: { origin: string; turn: Turn }) {
   return (
     <p className="facts">
-      <a href={runHref(origin.run, { step: origin.step ?? "" })}>
+      <a href={runHref(origin, { step: turn.branch_step ?? "" })}>
         ← The run that this branches from
       </a>
-      <a href={compareHref(origin.run, turn.id)}>Compare</a>
+      <a href={compareHref(origin, turn.id)}>Compare</a>
     </p>
   );
 }

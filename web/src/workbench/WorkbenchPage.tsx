@@ -47,7 +47,7 @@ export function WorkbenchPage() {
 
 function Bench({ workbench, agent }: { workbench: Api["Workbench"]; agent: Api["AttachedAgent"] }) {
   const { params } = useRoute();
-  const thread = params.thread ?? "";
+  const thread = params.conversation ?? "";
   const { turns = [], error } = useThread(thread);
   const last = turns.at(-1);
   const shown = turns.find(({ runs }) => runs.includes(params.run ?? ""));
@@ -84,7 +84,9 @@ function Bench({ workbench, agent }: { workbench: Api["Workbench"]; agent: Api["
         <RunPane
           key={run}
           id={run}
-          compareWith={settled && params.then === "compare" ? last.branch_of?.run : undefined}
+          compareWith={
+            settled && params.then === "compare" ? (last.branch_of ?? undefined) : undefined
+          }
         />
       ) : (
         <div className="panes">
@@ -98,14 +100,17 @@ function Bench({ workbench, agent }: { workbench: Api["Workbench"]; agent: Api["
 }
 
 function Threads({ chosen, version }: { chosen: string; version: string }) {
-  const threads = useResource<Api["ThreadList"]>("agent/threads", version).data?.threads ?? [];
+  const threads =
+    useResource<Api["ThreadList"]>("agent/conversations", version).data?.conversations ?? [];
   return (
     <span className="push">
       {threads.length > 0 && (
         <select
           aria-label="Conversations"
           value={chosen}
-          onChange={(event) => location.assign(href("/workbench", { thread: event.target.value }))}
+          onChange={(event) =>
+            location.assign(href("/workbench", { conversation: event.target.value }))
+          }
         >
           <option value="">Conversations</option>
           {threads.map(({ id, prompt, start }) => (

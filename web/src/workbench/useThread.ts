@@ -15,7 +15,7 @@ export function useThread(id: string) {
     async function poll() {
       let after = "";
       while (!left.signal.aborted) {
-        const path = `agent/threads/${encodeURIComponent(id)}${after}`;
+        const path = `agent/conversations/${encodeURIComponent(id)}${after}`;
         const found = await request<Api["Thread"]>(path, "GET", undefined, left.signal).then(
           ({ revision, turns }) => ({ revision, turns, error: undefined }),
           (problem: unknown) => ({ error: messageOf(problem) }),

@@ -162,12 +162,18 @@ def _decided(run: Survey, step: Step) -> str:
 
 def _recovered(run: Survey, group: list[Step]) -> Finding:
     first = group[0]
-    outcome = "A later attempt succeeded." if run.succeeded_later(group[-1]) else "The run went on."
+    did, outcome = "went on after", "The run went on."
+    if all(map(run.was_retried, group)):
+        did, outcome = "recovered from", "A later attempt succeeded."
+    elif any(map(run.was_retried, group)):
+        outcome = "A later attempt succeeded for only some of them."
+    elif run.succeeded_later(group[-1]):
+        outcome = "A later call with other arguments succeeded."
     name = words.cut(words.name_of(first))
     return Finding(
         Kind.RECOVERED_ERROR,
         group,
-        f"recovered from {_where(first)}{words.multiple(len(group))}",
+        f"{did} {_where(first)}{words.multiple(len(group))}",
         f"{name} failed{words.times(len(group))}{in_full(first)} {outcome}",
         run.spent(run.wasted(group)),
     )

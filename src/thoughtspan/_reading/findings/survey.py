@@ -128,6 +128,18 @@ class Survey:
         last = self._last_success.get(step.name)
         return last is not None and last.span.start >= end_of(step)
 
+    def was_retried(self, step: Step) -> bool:
+        """Whether a later step did, with its arguments too as far as they are known."""
+        if (arguments := signs.arguments(step)) is None:
+            return self.succeeded_later(step)
+        last = self._last_equal_success.get((step.name, arguments))
+        return last is not None and last.span.start >= end_of(step)
+
+    @cached_property
+    def _last_equal_success(self) -> dict[tuple[str, str | None], Step]:
+        done = (step for step in self.steps if self.status[step] is Status.COMPLETED)
+        return {(step.name, signs.arguments(step)): step for step in done}
+
     @cached_property
     def _last_success(self) -> dict[str, Step]:
         return {step.name: step for step in self.steps if self.status[step] is Status.COMPLETED}

@@ -45,7 +45,7 @@ def search(
     q: Annotated[str, Query(description="Any text.")],
     meaning: Annotated[bool, Query(description="By meaning; 409 without a model.")] = False,
     limit: _Limit = 20,
-    whole: Annotated[bool, Query(description="All steps, however long it takes.")] = False,
+    full: Annotated[bool, Query(description="All steps, however long it takes.")] = False,
 ) -> Response:
     """Steps, as `thoughtspan search --json` gives them."""
     with _searching(context):
@@ -59,7 +59,7 @@ def search(
         with contextlib.suppress(StoreError):
             _index_what_just_arrived(context)
         with context.database.reading() as db:
-            return answer(hits.find(db, q, limit, whole=whole))
+            return answer(hits.find(db, q, limit, whole=full))
 
 
 @router.get("/search/status")

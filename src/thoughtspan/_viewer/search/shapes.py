@@ -29,7 +29,7 @@ class Hit(TypedDict):
 
 class Hits(TypedDict):
     """Best first. `waiting` steps are not yet indexed, so they were not searched. Nor were the
-    oldest if the answer is `partial`: ask again with `whole`."""
+    oldest if the answer is `partial`: ask again with `full`."""
 
     hits: list[Hit]
     more: bool

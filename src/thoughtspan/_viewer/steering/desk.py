@@ -42,7 +42,7 @@ async def write(context: Context, work: Callable[[sqlite3.Connection], _T]) -> _
         context.steering.changed.ring()
 
 
-def version(db: sqlite3.Connection) -> int:
+def revision(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT version FROM steering").fetchone()[0])
 
 
@@ -50,7 +50,7 @@ def overview(db: sqlite3.Connection, run: str | None) -> shapes.Steering:
     waiting, requests = approvals.listed(db, run, now())
     runs = steered.listed(db, run)
     return shapes.Steering(
-        version=version(db), now=now(), waiting=waiting, requests=requests, runs=runs
+        revision=revision(db), now=now(), waiting=waiting, requests=requests, runs=runs
     )
 
 
@@ -86,16 +86,15 @@ def decide(db: sqlite3.Connection, id_: str, choice: shapes.Choice, who: str) ->
 
 
 def _arguments(approval: shapes.Approval, choice: shapes.Choice) -> Any:
-    action, text = choice["action"], choice.get("arguments_text")
+    action, value = choice["action"], choice.get("arguments")
     if action in ("approve", "reject"):
         # Or someone who meant to edit would approve the call as it was.
-        if choice.get("arguments") is not None or text is not None:
+        if value is not None:
             raise HTTPException(422, f"To {action} takes no arguments; an edit does.")
         return None
-    if ("arguments" in choice) == (text is not None):
-        raise HTTPException(422, f"An {action} needs either arguments or arguments_text.")
+    if "arguments" not in choice:
+        raise HTTPException(422, f"An {action} needs arguments.")
     try:
-        value = choice["arguments"] if text is None else json.loads(text.removeprefix("\ufeff"))
         encoded = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
         size = len(encoded.encode())
     except (ValueError, RecursionError) as error:
@@ -133,16 +132,8 @@ def control(
 
 
 async def record(
-    context: Context,
-    who: str,
-    action: str,
-    *,
-    run: str | None = None,
-    agent: str = "",
-    subject: str = "",
-    why: str = "",
-    detail: str = "",
+    context: Context, who: str, action: str, *, run: str, agent: str, detail: str
 ) -> None:
     """Adds to the audit log, which is kept for ever: give it no prompt, argument or result."""
-    about = {"agent": agent, "subject": subject, "why": why, "detail": detail}
-    await write(context, lambda db: audit.add(db, now(), who, action, run=run, **about))
+    about = {"run": run, "agent": agent, "detail": detail}
+    await write(context, lambda db: audit.add(db, now(), who, action, **about))

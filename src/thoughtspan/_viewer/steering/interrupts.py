@@ -34,17 +34,15 @@ def post(
     reason: str,
     arguments: Any,
     actions: Sequence[shapes.Action],
-    kind: Literal["tool", "interrupt"] = "interrupt",
-    step: str | None = None,
     note: Any = None,
 ) -> str:
     """Returns its id. `arguments` are shown, so they must be redacted; `note` is only kept."""
     shown = shapes.Shown(
         id=secrets.token_hex(16),
         run=run,
-        step=step,
+        step=None,
         agent=agent,
-        kind=kind,
+        kind="interrupt",
         name=name,
         rule="interrupt",
         reason=reason,
@@ -77,7 +75,7 @@ def settle(
     db: sqlite3.Connection,
     owner: str,
     id_: str,
-    outcome: Literal["applied", "invalid", "withdrawn", "timeout"],
+    outcome: Literal["applied", "invalid", "withdrawn"],
     *,
     message: str = "",
     arguments: Any = None,

@@ -38,7 +38,7 @@ async def _next(
     end = time.monotonic() + seconds
     while not context.closing and time.monotonic() < end:
         changed = context.steering.changed.next
-        if await desk.read(context, desk.version) != after:
+        if await desk.read(context, desk.revision) != after:
             break
         await until_set(changed, end)
     return await desk.read(context, lambda db: desk.overview(db, run))
@@ -48,7 +48,7 @@ async def _next(
 async def get_steering(
     context: Shared,
     run: RunId | None = None,
-    after: Annotated[int | None, Query(description="Wait up to 20 s for another version.")] = None,
+    after: Annotated[int | None, Query(description="Wait up to 20 s for another revision.")] = None,
 ) -> Response:
     """The open steerable runs, and the requests that wait or were settled in the last 10 minutes;
     or all of one run. The WebSocket `/ws/steering?run=` sends this on each change."""
@@ -58,14 +58,14 @@ async def get_steering(
 @router.websocket("/ws/steering")
 async def follow_steering(socket: WebSocket, context: Shared, run: RunId | None = None) -> None:
     async def messages() -> AsyncIterator[str]:
-        version = None
+        revision = None
         with contextlib.suppress(HTTPException, StoreError):
             while not context.closing:
-                state = await _next(context, run, version, feed.HEARTBEAT_SECONDS)
+                state = await _next(context, run, revision, feed.HEARTBEAT_SECONDS)
                 # Each time, since a token can be revoked.
                 await asyncio.to_thread(access.check, socket, context, "read")
                 yield (text := bytes(answer(state).body).decode())
-                version = state["version"]
+                revision = state["revision"]
                 await asyncio.sleep(_PAUSE_SECONDS + len(text) / _CHARACTERS_A_SECOND)
 
     await feed.tell(socket, context, messages())

@@ -46,24 +46,21 @@ class Shown(TypedDict):
 
 class Approval(Shown):
     """A request for a person. Of kind `result`, the call has run and its `output` is held back.
-    `arguments_text` is `arguments` as indented JSON, with the large integers that JavaScript would
-    round. It is `silent` while its process is not heard from."""
+    It is `silent` while its process is not heard from."""
 
-    arguments_text: str
     status: ApprovalStatus
     silent: bool
     decision: Decision | None
 
 
 class Choice(TypedDict):
-    """`digest` is the request's. An edit gives all `arguments`, and an answer any value there; or
-    either as JSON in `arguments_text`. The model reads the `message` of a rejection; that of any
-    other decision is only the reason in the audit log."""
+    """`digest` is the request's. An edit gives all `arguments`, and an answer any value there. The
+    model reads the `message` of a rejection; that of any other decision is only the reason in the
+    audit log."""
 
     action: Action
     digest: Line
     arguments: NotRequired[Any]
-    arguments_text: NotRequired[str]
     message: NotRequired[Message]
 
 
@@ -99,7 +96,7 @@ class Steering(TypedDict):
     """Oldest first. Of the `waiting` requests the oldest 200 are listed, and of the settled ones
     the newest 50. `now` is the server's clock."""
 
-    version: int
+    revision: int
     now: float
     waiting: int
     requests: list[Approval]
@@ -107,7 +104,7 @@ class Steering(TypedDict):
 
 
 class AuditEntry(TypedDict):
-    """`subject` is the tool or step, and `why` what the person wrote."""
+    """`subject` is the tool or step, and `message` what the person wrote."""
 
     number: int
     time: float
@@ -117,7 +114,7 @@ class AuditEntry(TypedDict):
     request: str | None
     agent: str
     subject: str
-    why: str
+    message: str
     detail: str
 
 

@@ -32,7 +32,6 @@ def _approval(shown: str, status: str, decision: str | None, phase: str, silent:
         "silent": bool(silent) and phase != "closed",
         "decision": decision and json.loads(decision),
     }
-    found["arguments_text"] = json.dumps(found["arguments"], indent=2, ensure_ascii=False)
     if found["decision"] and phase == "gone":
         found["decision"]["delivery"] = "unknown"
         found["decision"]["detail"] = "The agent fell silent, and may or may not have applied it."
@@ -195,7 +194,7 @@ def _call(shown: Shown) -> str:
 def _audit_decision(db: sqlite3.Connection, shown: Shown, decision: Decision) -> None:
     changed = f"; changed {', '.join(decision['changed'])}"[:500] * bool(decision["changed"])
     told = decision["time"], decision["who"], decision["action"]
-    _audit(db, shown, *told, why=decision["message"], detail=_call(shown) + changed)
+    _audit(db, shown, *told, message=decision["message"], detail=_call(shown) + changed)
 
 
 def _audit(

@@ -15,7 +15,7 @@ from thoughtspan._viewer.steering.shapes import AuditEntry
 from thoughtspan._viewer.store.database import Database
 
 Format = Literal["csv", "jsonl"]
-_COLUMNS = tuple(AuditEntry.__annotations__)
+_COLUMNS = tuple(AuditEntry.__annotations__)  # In the table's order.
 _PAGE = 1000
 
 
@@ -29,10 +29,10 @@ def add(
     request: str | None = None,
     agent: str = "",
     subject: str = "",
-    why: str = "",
+    message: str = "",
     detail: str = "",
 ) -> None:
-    texts = (each.encode(errors="replace").decode() for each in (agent, subject, why, detail))
+    texts = (each.encode(errors="replace").decode() for each in (agent, subject, message, detail))
     values = time, who, action, run, request, *texts
     db.execute("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
     announce(db)
@@ -49,7 +49,7 @@ def entries(
     conditions = ["run = :run"] * bool(run)
     conditions += [f"number {'<' if newest else '>'} :after"] * (after is not None)
     found = db.execute(
-        f"""SELECT {", ".join(_COLUMNS)} FROM audit WHERE {" AND ".join(conditions) or "true"}
+        f"""SELECT * FROM audit WHERE {" AND ".join(conditions) or "true"}
         ORDER BY number {"DESC" if newest else "ASC"} LIMIT :limit""",
         {"run": run, "after": after, "limit": limit},
     )

@@ -24,7 +24,7 @@ _OURS = "name = :name AND service = :service AND start >= :since"
 
 class Outcomes(TypedDict):
     runs: int
-    failed: int
+    failed_runs: int
 
 
 class KnownAgent(Outcomes):
@@ -46,7 +46,8 @@ class RunGroup(Outcomes):
 
 class Band(RunGroup):
     """The runs whose measure is from `least` to `most`. The failure rate is between `rate_low` and
-    `rate_high` with 95% confidence. `duration` is their median, and `cost` that of the `priced`."""
+    `rate_high` with 95% confidence. `duration` is their median, and `cost` that of the
+    `priced_runs`."""
 
     least: int
     most: int
@@ -54,7 +55,7 @@ class Band(RunGroup):
     rate_high: float
     duration: float
     cost: float | None
-    priced: int
+    priced_runs: int
 
 
 class Chart(TypedDict):
@@ -88,7 +89,7 @@ def agents(db: sqlite3.Connection, since: float = 0) -> KnownAgents:
         GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2""",
         (since,),
     )
-    known = [KnownAgent(name=n, service=s, runs=runs, failed=f) for n, s, runs, f in found]
+    known = [KnownAgent(name=n, service=s, runs=runs, failed_runs=f) for n, s, runs, f in found]
     return {"agents": known}
 
 
@@ -100,7 +101,7 @@ def of_agent(db: sqlite3.Connection, agent: Agent, since: float = 0) -> Insights
         "name": agent.name,
         "service": agent.service,
         "runs": len(runs),
-        "failed": sum(run[0] for run in runs),
+        "failed_runs": sum(run[0] for run in runs),
         "charts": [_chart(agent, each, place, runs) for place, each in enumerate(MEASURES, 3)],
         "paths": [
             {**group, "moves": json.loads(text), "newest": newest}
@@ -140,12 +141,12 @@ def _band(agent: Agent, measure: Measure, least: int, most: int, members: list[A
         "least": least,
         "most": most,
         "runs": len(members),
-        "failed": failed,
+        "failed_runs": failed,
         "rate_low": round(low, 4),
         "rate_high": round(high, 4),
         "duration": round(median(run[1] for run in members), 3),
         "cost": round(median(costs), 12) if costs else None,
-        "priced": len(costs),
+        "priced_runs": len(costs),
     }
 
 
@@ -162,7 +163,7 @@ def _commonest(
         WHERE {_OURS} AND {column}_key = :key ORDER BY start DESC LIMIT {_EXAMPLES}"""
     return [
         (
-            {"among": f"{column}:{key}@{values['agent']}", "runs": runs, "failed": failed},
+            {"among": f"{column}:{key}@{values['agent']}", "runs": runs, "failed_runs": failed},
             text,
             [id_ for (id_,) in db.execute(newest, {**values, "key": key})],
         )

@@ -120,7 +120,7 @@ def _conversation(db: sqlite3.Connection, run: RunSummary) -> Conversation:
     return {
         "id": run["conversation"],
         "service": run["service"],
-        "run_count": count,
+        "runs": count,
         "input_tokens": None if read is None else int(read),
         "output_tokens": None if written is None else int(written),
         "cost": cost,

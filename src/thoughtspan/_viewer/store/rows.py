@@ -22,7 +22,7 @@ from thoughtspan._viewer.shapes import (
 )
 
 # Raise it when a stored span would give other rows. A store then derives its rows again.
-DERIVATION = 2
+DERIVATION = 3
 
 _LINE = 240
 _LIVE_TEXT = 8000
@@ -143,12 +143,11 @@ def summary(
         "status": cast(RunStatus, totals.status or UNFINISHED),
         "prompt": told["asked"] if whole else "",
         "answer": told["gave"] if whole else "",
-        "error": (failure and facts_of(failure)["error"]) or "",
+        "error": (failure and facts_of(failure)["error"]) or None,
         "start": milliseconds(totals.start),
         "duration": milliseconds(totals.end - totals.start),
         "steps": totals.steps,
         "active_steps": totals.with_status(Unended.ACTIVE),
-        "lost_steps": totals.with_status(Unended.LOST),
         "failed_steps": totals.failures,
         "input_tokens": totals.input_tokens,
         "output_tokens": totals.output_tokens,

@@ -62,7 +62,7 @@ def send(
         (secrets.token_hex(16), action, message, who, now, run["id"]),
     )
     audit.add(
-        db, now, who, action, run=run["id"], agent=run["agent"], subject=run["at"], why=message
+        db, now, who, action, run=run["id"], agent=run["agent"], subject=run["at"], message=message
     )
 
 

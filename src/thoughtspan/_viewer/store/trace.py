@@ -114,7 +114,7 @@ class Trace:
     def _summarise(self, facts_of: Callable[[str], StepFacts], ruling: verdicts.Ruling) -> None:
         verdict, due = ruling
         run = rows.summary(self._tree, self._totals, facts_of, verdict)
-        texts = run["id"], run["name"], run["prompt"], run["answer"], run["error"]
+        texts = run["id"], run["name"], run["prompt"], run["answer"], run["error"] or ""
         columns = {
             **run,
             "trace": self.key,

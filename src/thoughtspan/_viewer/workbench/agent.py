@@ -70,7 +70,6 @@ class Agent:
             "status": "failed" if self.error else "starting" if loading else "ready",
             "error": self.error,
             "remembers": self.facts.remembers,
-            "has_checkpointer": self.facts.has_checkpointer,
             "examples": self.facts.examples,
         }
 

@@ -60,7 +60,7 @@ class Bench:
 
     def thread(self, id: str) -> Thread:
         if id not in self.threads:
-            raise HTTPException(404, "The workbench has no such thread. Start a new one.")
+            raise HTTPException(404, "The workbench has no such conversation. Start a new one.")
         return self.threads[id]
 
     async def ask(self, who: str, prompt: str, thread_id: str | None) -> shapes.Turn:
@@ -68,9 +68,9 @@ class Bench:
         thread = self.thread(thread_id) if thread_id else Thread()
         is_stuck = any(job.thread == thread.id for job in self.agent.jobs.values())
         if is_stuck or (thread.turns and thread.turns[-1].is_open):
-            raise HTTPException(409, "The thread's last turn has not ended.")
+            raise HTTPException(409, "The conversation's last turn has not ended.")
         if len(thread.turns) >= MAX_TURNS:
-            raise HTTPException(409, f"A thread has at most {MAX_TURNS} turns. Start a new one.")
+            raise HTTPException(409, f"A conversation has at most {MAX_TURNS} turns.")
         turn = Turn(thread, prompt)
         start = wire.Start(
             run=turn.runs[0], thread=thread.id, prompt=prompt, follows=thread.has_state
@@ -81,7 +81,7 @@ class Bench:
         self, who: str, fork: wire.Fork, prompt: str | None, shown: str, *, follows: bool
     ) -> shapes.Turn:
         step = fork.span if fork.from_step else None
-        turn = Turn(Thread(), prompt or shown, {"run": fork.run, "step": step})
+        turn = Turn(Thread(), prompt or shown, fork.run, step)
         start = wire.Start(
             run=turn.runs[0], thread=turn.thread.id, prompt=prompt, fork=fork, follows=follows
         )

@@ -42,11 +42,12 @@ def thread_of(run: Run) -> str | None:
     return thread if thread.startswith(wire.THREAD_PREFIX) else None
 
 
-def origin_of(run: Run) -> shapes.BranchOrigin | None:
+def origin_of(run: Run) -> shapes.BranchOrigin:
     root = run.roots[0]
-    if original := root.text(names.BRANCH_RUN):
-        return {"run": original, "step": root.text(names.BRANCH_STEP) or None}
-    return None
+    return {
+        "branch_of": root.text(names.BRANCH_RUN) or None,
+        "branch_step": root.text(names.BRANCH_STEP) or None,
+    }
 
 
 def branches_of(context: Context, id: str) -> list[str]:
@@ -61,7 +62,7 @@ def first_of(context: Context, run: Run) -> Run:
         for _ in range(_MAX_HOPS):
             origin = origin_of(run)
             earlier = [trace for trace, _ in run.roots[0].links if trace != run.id]
-            if not earlier or (origin and not origin["step"]):
+            if not earlier or (origin["branch_of"] and not origin["branch_step"]):
                 break
             run = stored_run(context, earlier[0])
     return run

@@ -12,9 +12,9 @@ from thoughtspan._viewer.workbench.threads import Turn
 
 async def record_start(context: Context, who: str, agent: str, turn: Turn) -> None:
     action, detail = "start", f"turn {len(turn.thread.turns)} of {turn.thread.id}"
-    if origin := turn.branch_of:
-        place = f"step {origin['step']}" if origin["step"] else "the start"
-        action, detail = "branch", f"from {place} of run {origin['run']}"
+    if turn.branch_of:
+        place = f"step {turn.branch_step}" if turn.branch_step else "the start"
+        action, detail = "branch", f"from {place} of run {turn.branch_of}"
     await desk.record(context, who, action, run=turn.runs[0], agent=agent, detail=detail)
 
 

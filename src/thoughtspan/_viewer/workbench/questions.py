@@ -38,6 +38,8 @@ class Questions:
             changed = self._context.steering.changed.next
             asked = await desk.read(self._context, lambda db: self._of(db, turn.runs[-1]))
             given = [answer for each in asked if (answer := _answer(each))]
+            if turn.stopped.done():
+                break
             if not asked:
                 turn.stopped.set_result(("cancelled", "Its requests were deleted with their run."))
             elif len(given) == len(asked) or any(each.ends_the_turn for each in given):

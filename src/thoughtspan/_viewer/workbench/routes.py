@@ -49,21 +49,21 @@ async def get_workbench(context: Shared) -> shapes.Workbench:
 @router.post("/run_agent", status_code=202)
 async def run_agent(turn: shapes.NewTurn, bench: _Bench, who: Operator) -> shapes.Turn:
     """Starts the attached agent, and answers at once. 429 at the cap on concurrent runs."""
-    return await bench.ask(who, _checked(turn["prompt"]), turn.get("thread"))
+    return await bench.ask(who, _checked(turn["prompt"]), turn.get("conversation"))
 
 
-@router.get("/agent/threads")
+@router.get("/agent/conversations")
 async def list_threads(bench: _Bench) -> shapes.ThreadList:
     """Those since the viewer started, the last used first."""
-    return {"threads": [thread.summary() for thread in reversed(bench.threads.values())]}
+    return {"conversations": [thread.summary() for thread in reversed(bench.threads.values())]}
 
 
-@router.get("/agent/threads/{thread}", response_model=shapes.Thread)
+@router.get("/agent/conversations/{conversation}", response_model=shapes.Thread)
 async def get_thread(
-    thread: str, bench: _Bench, context: Shared, after: int | None = None
+    conversation: str, bench: _Bench, context: Shared, after: int | None = None
 ) -> Response:
     """With `after`, waits up to 20 seconds for a later revision."""
-    found = bench.thread(thread)
+    found = bench.thread(conversation)
     end = time.monotonic() + _POLL_SECONDS
     while found.revision == after and not context.closing and time.monotonic() < end:
         await until_set(found.changed.next, time.monotonic() + _LOOK_SECONDS)
@@ -85,9 +85,9 @@ def get_branching(id: RunId, context: Shared, step: StepId | None = None) -> Res
     )
     thread = branches.thread_of(run)
     branching: shapes.Branching = {
-        "branch_of": branches.origin_of(run),
+        **branches.origin_of(run),
         "branches": branches.branches_of(context, id),
-        "thread": thread if isinstance(bench, Bench) and thread in bench.threads else None,
+        "conversation": thread if isinstance(bench, Bench) and thread in bench.threads else None,
         "prompt": branches.prompt_of(branches.first_of(context, run)),
         "refusal": plan.refusal,
         "reused": branches.as_tools(plan.reused),

@@ -17,7 +17,6 @@ class AttachedAgent(TypedDict):
     status: Literal["starting", "ready", "failed"]
     error: str | None
     remembers: bool
-    has_checkpointer: bool
     examples: list[str]
 
 
@@ -31,33 +30,32 @@ class Workbench(TypedDict):
 
 
 class NewTurn(TypedDict):
-    """Name a `thread` for a follow-up turn."""
+    """Name a `conversation` for a follow-up turn."""
 
     prompt: str
-    thread: NotRequired[str | None]
+    conversation: NotRequired[str | None]
 
 
 class BranchOrigin(TypedDict):
-    """`step` is null for a branch from the start."""
+    """The run and the step that were branched from. A branch from the start has no step."""
 
-    run: str
-    step: str | None
+    branch_of: str | None
+    branch_step: str | None
 
 
-class Turn(TypedDict):
+class Turn(BranchOrigin):
     """A prompt and its answer. `id` is its first run's. Each answered interrupt adds one to `runs`.
     `answer` is redacted, and grows while a model writes. `waiting` is for an interrupt's answer.
     `error` says why it did not complete."""
 
     id: str
-    thread: str
+    conversation: str
     runs: list[str]
     prompt: str
     answer: str
     status: TurnStatus
     error: str | None
     start: float
-    branch_of: BranchOrigin | None
 
 
 class Thread(TypedDict):
@@ -79,7 +77,7 @@ class ThreadSummary(TypedDict):
 
 
 class ThreadList(TypedDict):
-    threads: list[ThreadSummary]
+    conversations: list[ThreadSummary]
 
 
 class NewBranch(TypedDict):
@@ -94,14 +92,13 @@ class BranchTool(TypedDict):
     name: str
 
 
-class Branching(TypedDict):
+class Branching(BranchOrigin):
     """`branch_of` and `branches` link runs. The rest is about a new branch, from the start or from
     the step that was asked about: `refusal` says why there can be none, `reused` are the tool calls
     that will not run again, and `again` those that may. `prompt` is the one to edit."""
 
-    branch_of: BranchOrigin | None
     branches: list[str]
-    thread: str | None
+    conversation: str | None
     prompt: str
     refusal: str | None
     reused: list[BranchTool]

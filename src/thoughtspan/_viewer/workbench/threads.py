@@ -51,7 +51,8 @@ class Thread:
 class Turn:
     thread: Thread
     prompt: str
-    branch_of: shapes.BranchOrigin | None = None
+    branch_of: str | None = None
+    branch_step: str | None = None
     runs: list[str] = field(default_factory=lambda: [new_run_id()])
     answer: str = ""
     status: shapes.TurnStatus = "running"
@@ -81,7 +82,7 @@ class Turn:
     def describe(self) -> shapes.Turn:
         return {
             "id": self.runs[0],
-            "thread": self.thread.id,
+            "conversation": self.thread.id,
             "runs": list(self.runs),
             "prompt": self.prompt,
             "answer": self.answer,
@@ -89,4 +90,5 @@ class Turn:
             "error": self.error,
             "start": self.start,
             "branch_of": self.branch_of,
+            "branch_step": self.branch_step,
         }
