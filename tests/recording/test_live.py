@@ -22,7 +22,7 @@ from tests.scenarios.models import Model
 from thoughtspan._model import names, settings
 from thoughtspan._recording import live_client
 from thoughtspan._recording.live import backlog, channel
-from thoughtspan._setup import live, pipeline
+from thoughtspan._setup import delivery, live
 
 CARD = "4111 1111 1111 1111"
 pytestmark = pytest.mark.usefixtures("senders_end")
@@ -38,7 +38,7 @@ def viewer():
 def connect(viewer, monkeypatch):
     """Switches recording on as a host does. Returns the host's own tracer."""
     monkeypatch.setattr(live, "channels", [])
-    monkeypatch.setattr(pipeline, "_watching_exits", True)  # Leave pytest's signals alone.
+    monkeypatch.setattr(delivery, "_watching_exits", True)  # Leave pytest's signals alone.
     instrumentor = thoughtspan.ThoughtspanInstrumentor()
 
     def start(provider=None, **options):
