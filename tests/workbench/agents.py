@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import os
 import sqlite3
+import threading
 import time
 from pathlib import Path
 
@@ -177,3 +178,24 @@ def asking_node():
 
 def halting():
     return _guarded(interrupt_before=["draft"])
+
+
+def halting_beside():
+    """One subgraph stops at a breakpoint, and then another goes on to its second node."""
+    halted = threading.Event()
+    inner = StateGraph(MessagesState).add_node("send", lambda _: note("send"))
+    inner = inner.add_edge(START, "send").compile(interrupt_before=["send"])
+
+    def halt(state):
+        try:
+            return inner.invoke(state)
+        finally:
+            halted.set()
+
+    def one(state):
+        halted.wait()
+
+    other = StateGraph(MessagesState).add_sequence([one, ("two", lambda _: None)])
+    graph = StateGraph(MessagesState).add_node(halt)
+    graph.add_node("other", other.add_edge(START, "one").compile())
+    return graph.add_edge(START, "halt").add_edge(START, "other").compile(InMemorySaver())

@@ -71,3 +71,10 @@ def test_a_breakpoint_is_not_passed_unasked(tmp_path):
         for name in ("step draft", "step send"):
             assert "before the breakpoint" in refusal(bench, run, name)
         asks_first(bench, turn["id"], "step ask")
+
+
+def test_nor_is_one_at_which_a_parallel_subgraph_had_stopped(tmp_path):
+    with attached(tmp_path, "tests.workbench.agents:halting_beside") as bench:
+        run = bench.end(bench.start("Go"), "waiting")["id"]
+        assert "waited beside this step" in refusal(bench, run, "step two")
+        asks_first(bench, run, "step halt")

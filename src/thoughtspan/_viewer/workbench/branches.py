@@ -23,6 +23,10 @@ _SAME_NODE = (
     "The tool {} ran earlier in the same graph node, and a node is saved only as a whole. "
     "Branch from that node, or from a later one."
 )
+_HALTED = (
+    "{} waited beside this step, and a branch from here might let it go on without asking. "
+    "Branch from an earlier step."
+)
 _DECIDED = (
     "A person let the run get this far ({decision} in run {run}), and a branch from here would "
     "not ask again. Branch from {place}."
@@ -128,6 +132,9 @@ def _resumed(context: Context, run: Run) -> list[Run]:
 
 def _asking_again(context: Context, run: Run, step: Step, tools: list[Step]) -> Plan:
     made, turn = _from_step(run, step, tools), _resumed(context, run)
+    if halted := decisions.halted_beside(run, step, _around(step)):
+        made.refusal = _HALTED.format(halted.name)
+        return made
     if (answer := decisions.spent_again(turn, step, made.fork.again)) is None:
         return made
     begun = (each for each in run.steps if each.order < step.order)

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from thoughtspan._model import names
 from thoughtspan._model.run import Run, Step
-from thoughtspan._model.vocabulary import Operation, ThoughtType
+from thoughtspan._model.vocabulary import Operation, Status, ThoughtType
 from thoughtspan._reading import content
 
 _CONSENTS = ("human approve", "human edit", "human answer")
@@ -36,6 +36,17 @@ def spent_again(turn: list[Run], step: Step, again: Collection[str]) -> Step | N
         is_before = answer.name in _CONSENTS and answer.order < step.order
         if is_before and not is_asked_again and _covers(answer, step, steps):
             return answer
+    return None
+
+
+def halted_beside(run: Run, step: Step, around: Collection[Step]) -> Step | None:
+    """A subgraph that may be at a breakpoint, which any resumption passes."""
+    waiting = [each for each in run.steps if each.status is Status.WAITING]
+    holders = {each.parent for each in waiting}
+    for each in waiting:
+        is_beside = each.order < step.order and each not in around and each not in holders
+        if is_beside and each.type in (ThoughtType.INITIAL_PROMPT, ThoughtType.TURN):
+            return each
     return None
 
 
