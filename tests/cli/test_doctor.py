@@ -4,6 +4,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace.export import SpanExportResult
 
 from tests.otlp_sink import GRPC, HTTP, PROTOCOLS, Sink
 from tests.recording.live_sink import LiveSink
@@ -90,6 +92,20 @@ def test_a_broken_receiver(doctor, protocol, mode, message, caplog):
         )
     assert (code, output.count("problem"), message in output) == (1, 1, True), output
     assert caplog.messages == []
+
+
+def test_an_exporter_that_ignores_its_timeout_is_not_waited_for(doctor, monkeypatch):
+    answered = threading.Event()
+
+    def retry(*_):  # As OpenTelemetry 1.30 does, for a minute.
+        answered.wait(30)
+        return SpanExportResult.SUCCESS
+
+    monkeypatch.setattr(OTLPSpanExporter, "export", retry)
+    with Sink(mode="down") as sink:
+        code, output = doctor(sink, OTEL_METRICS_EXPORTER="none")
+    answered.set()
+    assert (code, "start a collector" in output) == (1, True)
 
 
 def test_a_traces_endpoint_without_its_path_and_with_a_password(doctor):

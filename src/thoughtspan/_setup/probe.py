@@ -2,6 +2,7 @@
 
 import dataclasses
 import socket
+import threading
 from typing import Any
 
 from opentelemetry.sdk.metrics.export import MetricsData
@@ -31,9 +32,18 @@ def refusal(environment: Environment, target: Target) -> str | None:
         sender = exporters.sender(environment, target, **arguments)
     except Exception as error:
         return type(error).__name__
-    taken = sender.send([] if target.signal == "traces" else MetricsData([]))
-    sender.close()
-    if not taken:
+    taken = threading.Event()
+
+    def ask() -> None:
+        if sender.send([] if target.signal == "traces" else MetricsData([])):
+            taken.set()
+        sender.close()
+
+    # Older exporters retry for a minute, whatever their timeout.
+    asking = threading.Thread(target=ask, name="thoughtspan-probe", daemon=True)
+    asking.start()
+    asking.join(_SECONDS + 1)
+    if not taken.is_set():
         return sender.reason
     # A trace viewer's own port answers 200 to anything.
     return _WEB_PAGE if kinds and "html" in kinds[-1] else None
