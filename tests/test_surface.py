@@ -356,12 +356,15 @@ gen_ai.memory.records
 gen_ai.memory.store.id
 gen_ai.operation.name
 gen_ai.output.messages
+gen_ai.output.type
 gen_ai.provider.name
+gen_ai.request.choice.count
 gen_ai.request.max_tokens
 gen_ai.request.model
 gen_ai.request.seed
 gen_ai.request.stream
 gen_ai.request.temperature
+gen_ai.request.top_k
 gen_ai.request.top_p
 gen_ai.response.finish_reasons
 gen_ai.response.id

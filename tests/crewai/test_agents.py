@@ -12,6 +12,7 @@ from crewai.tools.tool_failure import ToolFailure
 from inline_snapshot import snapshot
 from langchain_core.tools import StructuredTool
 from packaging.version import Version
+from pydantic import BaseModel
 
 from tests.contract.story import calling
 from tests.crewai.parts import TextModel, agent, attributes, broken, crew, named, task, weather
@@ -19,6 +20,14 @@ from thoughtspan._setup.instrumentor import end_open_runs
 
 OSLO = {"city": "Oslo"}
 DELEGATE = "delegate_work_to_coworker"
+
+
+def test_a_call_for_a_structured_reply(traces, model):
+    class Forecast(BaseModel):
+        rain: bool
+
+    assert model('{"rain": true}').call("Weather?", response_model=Forecast).rain
+    assert attributes(traces, "chat gpt-4o-mini")["gen_ai.output.type"] == "json"
 
 
 def test_an_agent_by_itself(traces, model, kickoff):

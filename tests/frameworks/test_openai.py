@@ -5,7 +5,9 @@ import json
 import openai
 import pytest
 from inline_snapshot import snapshot
+from langchain_core.language_models import FakeListChatModel
 from langchain_openai import ChatOpenAI
+from pydantic import BaseModel
 
 from tests.scenarios.graphs import agent
 from tests.scenarios.mock_openai import mock_openai, serving
@@ -19,6 +21,39 @@ def model(address, **options):
     # A connection kept past its event loop would fail in whichever later test collects it.
     options["default_headers"] = {"Connection": "close"}
     return ChatOpenAI(model="gpt-x", base_url=address, api_key=KEY, max_retries=0, **options)
+
+
+class Forecast(BaseModel):
+    sky: str
+
+
+@pytest.mark.parametrize(
+    ("ask", "recorded"),
+    [
+        (lambda chat: chat.bind(n=1), {}),
+        (
+            lambda chat: chat.bind(n=2, top_p=1, seed=7),
+            {"request.choice.count": 2, "request.top_p": 1.0, "request.seed": 7},
+        ),
+        (lambda chat: chat.bind(response_format={"type": "text"}), {"output.type": "text"}),
+        (lambda chat: chat.bind(response_format={"type": "json_object"}), {"output.type": "json"}),
+        (lambda chat: chat.with_structured_output(Forecast), {"output.type": "json"}),
+    ],
+)
+def test_what_a_request_asks_for(traces, ask, recorded):
+    with mock_openai(reply=lambda _: ({"content": '{"sky": "grey"}'}, "stop")) as address:
+        ask(model(address)).invoke("Weather?")
+    (chat,) = named(traces, "chat gpt-x")
+    wanted = ("gen_ai.request.", "gen_ai.output.type")
+    found = {
+        k.removeprefix("gen_ai."): v for k, v in chat.attributes.items() if k.startswith(wanted)
+    }
+    assert found == {"request.model": "gpt-x", **recorded}
+
+
+def test_top_k(traces):
+    FakeListChatModel(responses=["Rain."]).invoke("Weather?", top_k=40)
+    assert traces.spans[0].attributes["gen_ai.request.top_k"] == 40
 
 
 @pytest.mark.parametrize("streamed", [False, True])

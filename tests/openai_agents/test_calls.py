@@ -171,6 +171,7 @@ def test_structured_output_and_an_image(traces, run, agent, script):
     script('{"rain": true}')
     run(agent(output_type=Forecast), [{"role": "user", "content": [image]}])
     assert loaded(traces.spans[0], "thought.output") == {"rain": True}
+    assert one(traces, "chat m").attributes["gen_ai.output.type"] == "json"
     (part,) = loaded(one(traces, "chat m"), "gen_ai.input.messages")[0]["parts"]
     assert (part["mime_type"], part["size"]) == ("image/png", 150_000)
 

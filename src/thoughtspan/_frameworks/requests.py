@@ -25,8 +25,29 @@ def provider(name: object) -> str | None:
     return _PROVIDERS.get(name, name) if isinstance(name, str) else None
 
 
-def real(value: Any) -> float | None:
+def parameters(given: Mapping[str, Any], *, structured: bool) -> dict[str, Any]:
+    """`given` has OpenAI's names. `structured` is whether the reply is to fit a schema."""
+    most, choices = given.get("max_tokens"), given.get("n")
+    return {
+        names.REQUEST_TEMPERATURE: _real(given.get("temperature")),
+        # CrewAI allows a float; the conventions do not.
+        names.REQUEST_MAX_TOKENS: int(most) if type(most) is float and most.is_integer() else most,
+        names.REQUEST_TOP_P: _real(given.get("top_p")),
+        names.REQUEST_TOP_K: given.get("top_k"),
+        names.REQUEST_SEED: given.get("seed"),
+        names.REQUEST_CHOICES: None if choices == 1 else choices,
+        names.OUTPUT_TYPE: "json" if structured else _output_type(given.get("response_format")),
+    }
+
+
+def _real(value: Any) -> float | None:
     return float(value) if type(value) is float or value in (0, 1, 2) else None
+
+
+def _output_type(wanted: Any) -> str | None:
+    if wanted is None:
+        return None
+    return "text" if isinstance(wanted, dict) and wanted.get("type") == "text" else "json"
 
 
 @functools.lru_cache(maxsize=64)

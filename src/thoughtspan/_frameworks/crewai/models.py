@@ -1,5 +1,6 @@
 """A model's call: the prompt and reply are the call's own, and the rest is told by events."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from crewai.types.usage_metrics import UsageMetrics
@@ -26,10 +27,11 @@ class ModelNode(tree.Node[ModelStep]):
         context: Context,
         llm: Any,
         prompt: list[dict[str, Any]],
-        tools: Any,
+        given: Mapping[str, Any],
         agent: AgentNode | None,
     ) -> None:
-        self._place, self._prompt, self._tools = context, prompt, tools
+        self._place, self._prompt, self._tools = context, prompt, given.get("tools")
+        self._structured = given.get("response_model") is not None
         self.agent = agent  # Whose turn this is.
         self.reasoning: list[str] = []
         self.ran: list[Request] = []  # The tools that the call ran by itself.
@@ -42,7 +44,7 @@ class ModelNode(tree.Node[ModelStep]):
             self._place,
             Operation.CHAT,
             _name(llm),
-            _request(llm),
+            _request(llm, structured=self._structured),
             may_answer=self.agent is not None,
             # Older releases put the order to answer in the model's own mouth.
             read_ids=messages.results_read(prompt[:-1] if _is_forced(prompt) else prompt),
@@ -100,14 +102,10 @@ def _provider(llm: Any) -> Any:
     return provider if provider != "openai" or may_be_openai else None
 
 
-def _request(llm: Any) -> dict[str, Any]:
-    most = getattr(llm, "max_tokens", None)  # CrewAI allows a float; the conventions do not.
+def _request(llm: Any, *, structured: bool) -> dict[str, Any]:
     request = {
         names.PROVIDER: requests.provider(_provider(llm)),
-        names.REQUEST_MAX_TOKENS: int(most) if type(most) is float and most.is_integer() else most,
-        names.REQUEST_SEED: getattr(llm, "seed", None),
-        names.REQUEST_TEMPERATURE: requests.real(getattr(llm, "temperature", None)),
-        names.REQUEST_TOP_P: requests.real(getattr(llm, "top_p", None)),
+        **requests.parameters(getattr(llm, "__dict__", {}), structured=structured),
     }
     if isinstance(address := getattr(llm, "base_url", None), str):
         request |= requests.server(address)
@@ -132,7 +130,7 @@ def begin(recorder: Recorder, llm: Any, /, *args: Any, **kwargs: Any) -> ModelNo
         agent.out_of_turns = _is_forced(prompt)
     else:
         context = between_turns()
-    return ModelNode(recorder, context, llm, prompt, given.get("tools"), agent)
+    return ModelNode(recorder, context, llm, prompt, given, agent)
 
 
 def _calling(llm: Any) -> ModelNode | None:

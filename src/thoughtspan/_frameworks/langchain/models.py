@@ -40,16 +40,15 @@ def start(
     parameters = call.get("invocation_params") or {}
     if "ls_provider" not in metadata:
         metadata = {**(internals.model_metadata(model) or {}), **metadata}
+    structured = bool((call.get("options") or {}).get("ls_structured_output_format"))
+    # LangChain has one name for these two, whatever a provider calls them.
+    common = {key: metadata.get(f"ls_{key}") for key in ("temperature", "max_tokens")}
     request = {
         names.PROVIDER: provider_of(metadata),
-        names.REQUEST_TEMPERATURE: requests.real(metadata.get("ls_temperature")),
-        names.REQUEST_MAX_TOKENS: metadata.get("ls_max_tokens"),
-        names.REQUEST_TOP_P: requests.real(parameters.get("top_p")),
-        names.REQUEST_SEED: parameters.get("seed"),
+        **requests.parameters({**parameters, **common}, structured=structured),
         **_server(model),
     }
     name = metadata.get("ls_model_name") or parameters.get("model") or parameters.get("model_name")
-    structured = bool((call.get("options") or {}).get("ls_structured_output_format"))
     tools = parameters.get("tools") or parameters.get("functions")
     if structured and metadata.get("langgraph_node") != STRUCTURING_NODE:
         node.may_answer = False  # A middleware's own question, such as which tools to offer.

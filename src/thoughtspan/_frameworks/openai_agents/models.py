@@ -78,9 +78,8 @@ class _Calling(Call):
         self._broken: str | None = None
         name, request = _identify(given["self"])
         settings = getattr(given.get("model_settings"), "__dict__", {})
-        request[names.REQUEST_TEMPERATURE] = requests.real(settings.get("temperature"))
-        request[names.REQUEST_TOP_P] = requests.real(settings.get("top_p"))
-        request[names.REQUEST_MAX_TOKENS] = settings.get("max_tokens")
+        settings = {**settings, **(settings.get("extra_args") or {})}
+        request |= requests.parameters(settings, structured=bool(given.get("output_schema")))
         self._step = step = ModelStep(
             run.recorder,
             self._outer,

@@ -31,6 +31,7 @@ _SETTINGS = (
     names.REQUEST_TEMPERATURE,
     names.REQUEST_MAX_TOKENS,
     names.REQUEST_TOP_P,
+    names.REQUEST_TOP_K,
     names.REQUEST_SEED,
     names.RETRIEVAL_TOP_K,
 )
