@@ -117,8 +117,8 @@ def build(database):
 def queries(viewer):
     for name, query, finds in QUERIES:
 
-        def ask(query=query, whole=False):
-            response = viewer.ask("GET", "/api/search", params={"q": query, "whole": whole})
+        def ask(query=query, full=False):
+            response = viewer.ask("GET", "/api/search", params={"q": query, "full": full})
             response.raise_for_status()
             return response.json()
 
@@ -128,7 +128,7 @@ def queries(viewer):
         figure = f"{median_ms(ask):,.0f} ms, first {first:,.0f}"
         report(f"{name} ({len(found['hits'])} hits)", figure, "200 ms")
         if found["partial"]:
-            whole = median_ms(lambda: ask(whole=True), 3)
+            whole = median_ms(lambda: ask(full=True), 3)
             report("  that was PARTIAL; all steps", f"{whole:,.0f} ms", "200 ms")
 
 

@@ -332,7 +332,7 @@ def test_what_a_webhook_or_callback_gets_and_gives():
         "id run step agent kind name rule reason arguments output digest actions asked deadline url diagram text"
     )
     assert request.shown().keys() == Shown.__annotations__.keys()  # The API's.
-    assert " ".join(notices._Verdict.model_fields) == snapshot("action arguments message by")
+    assert " ".join(notices._Verdict.model_fields) == snapshot("action arguments message who")
 
 
 def test_attributes():

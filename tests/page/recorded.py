@@ -5,6 +5,7 @@ import contextlib
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import StateGraph
 from langgraph.types import Command, interrupt
 
 import thoughtspan
@@ -36,6 +37,11 @@ def trip(faults=True, **options):
 
 def failing():
     return _spans(failing_demo.run)
+
+
+def unnamed():
+    program = StateGraph(dict).add_node("count", lambda state: state).set_entry_point("count")
+    return _spans(lambda: program.compile().invoke({}), content="none")
 
 
 def paused_and_resumed():

@@ -74,6 +74,11 @@ def test_older_runs_are_a_page_further(viewer, visit):
     expect(entries(page).first).to_contain_text("run_52")
 
 
+def test_a_run_with_no_name_and_no_prompt_says_so(viewer, visit):
+    viewer.store(spans := recorded.unnamed())
+    expect(entries(visit(viewer.page()))).to_contain_text(f"Unnamed run {run_id(spans)[:8]}")
+
+
 def test_a_link_waits_for_its_run_and_a_deletion_reaches_every_tab(viewer, visit):
     spans = recorded.research()
     address = viewer.page(run_id(spans))

@@ -364,7 +364,7 @@ def test_a_callback_may_decide(hotel, verdict, booked):
 def test_an_async_callback_is_audited(operator, hotel, either_way):
     async def decide(request):
         await asyncio.sleep(0)
-        return {"action": "reject", "message": "No suites.", "by": "policy"}
+        return {"action": "reject", "message": "No suites.", "who": "policy"}
 
     assert answer(either_way(hotel.agent(steering(on_request=decide)), ASK)).endswith("No suites.")
     (closed,) = operator.until(lambda: operator.closed).values()

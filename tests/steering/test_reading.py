@@ -14,7 +14,7 @@ from thoughtspan._reading.runs import build_runs
 from thoughtspan.langchain import SteeringMiddleware
 
 SECOND = 10**9
-EDIT = {"action": "edit", "arguments": {"room": "attic"}, "message": "Cheaper.", "by": "ada"}
+EDIT = {"action": "edit", "arguments": {"room": "attic"}, "message": "Cheaper.", "who": "ada"}
 
 
 def recorded(hotel, verdict, **options):
@@ -43,7 +43,7 @@ def test_a_rejection_is_no_fault_but_a_lapse_is(hotel):
     (found,) = findings.findings(recorded(hotel, None))
     assert (found.brief, found.message) == snapshot(
         (
-            "recovered from a missing viewer in approval of book",
+            "went on after a missing viewer in approval of book",
             "approval of book failed (a missing viewer: no viewer is set (THOUGHTSPAN_VIEWER), and the callback did not decide). The run went on.",
         )
     )

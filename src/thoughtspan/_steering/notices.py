@@ -27,7 +27,7 @@ class _Verdict(BaseModel):
     action: DecisionAction
     arguments: Arguments | None = None
     message: Message = ""
-    by: Line = "callback"
+    who: Line = "callback"
 
 
 def notice(request: Request, viewer: str | None) -> dict[str, Any]:
@@ -117,4 +117,4 @@ def _read(result: object) -> Answer:
     except ValidationError:
         warn_once('on_request must return None, a bool, or a dict such as {"action": "approve"}')
         return Answer("invalid", "the callback gave an unreadable answer")
-    return Answer(verdict.action, verdict.message, verdict.by, verdict.arguments)
+    return Answer(verdict.action, verdict.message, verdict.who, verdict.arguments)

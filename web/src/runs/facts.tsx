@@ -3,8 +3,8 @@ import type { Run } from "../api/types";
 import { cost, count, duration } from "../model/format";
 
 export function headline({ prompt, name, id, resumes }: Run): string {
-  if (resumes) return prompt ? `Resumed with ${prompt}` : `${name} resumed`;
-  return prompt || name || id;
+  if (resumes) return prompt ? `Resumed with ${prompt}` : `${name || "A run"} resumed`;
+  return prompt || name || `Unnamed run ${id.slice(0, 8)}`;
 }
 
 /** Of a run whose end nobody saw, only a lower bound is known. */
