@@ -85,11 +85,13 @@ def plantuml(folder):
 
 @contextmanager
 def mermaid(browser, script="mermaid/dist/mermaid.min.js"):
-    """Yields a function that draws one diagram, with Mermaid's default settings."""
+    """Yields a function that draws one diagram, with Mermaid's default limits and escaping."""
     install(NODE, "Mermaid")
     with browser.new_context(offline=True) as context:
         page = context.new_page()
         page.add_script_tag(path=NODE / "node_modules" / script)
+        # So small that no line is wrapped, whatever fonts the machine has.
+        page.evaluate("mermaid.initialize({ themeVariables: { fontSize: '6px' } })")
         yield lambda source: _drawing(*page.evaluate(_RENDER, source))
 
 

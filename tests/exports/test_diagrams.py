@@ -255,12 +255,13 @@ def test_in_our_svg_no_text_leaves_its_box_or_the_page_or_covers_another(
 ):
     sources = [files("trip", "tricky", "branching")]
     if diagram == "activity":
-        sources.append(
-            save([step(n, name=f"step {x}") for n, x in enumerate([*TRICKY, "W" * 40], 1)])
-        )
+        wide = [character * 40 for character in "WOd0=tiжЖ"]
+        sources.append(save([step(n, name=f"step {x}") for n, x in enumerate([*TRICKY, *wide], 1)]))
     with browser.new_page() as page:
         for source in sources:
             page.set_content(export(source, "svg", f"--diagram={diagram}"))
+            assert page.evaluate(MISPLACED) == []
+            page.add_style_tag(content="text { font-family: DejaVu Sans }")  # If it is not chosen.
             assert page.evaluate(MISPLACED) == []
 
 

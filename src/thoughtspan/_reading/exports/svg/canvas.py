@@ -14,17 +14,19 @@ Point = tuple[float, float]
 
 
 def text_width(lines: Iterable[str], *, bold: bool = False) -> float:
-    """The reader's font is unknown, so this errs on the wide side of Helvetica."""
+    """The reader's font is unknown, so this allows for DejaVu Sans, which Linux falls back on."""
     widest = max((sum(map(_ems, line)) for line in lines), default=0)
-    return widest * _FONT_SIZE * (1.08 if bold else 1)
+    return widest * _FONT_SIZE * (1.15 if bold else 1)
 
 
 def _ems(character: str) -> float:
-    if character in " !'(),./:;I[\\]fijlrt|·":
-        return 0.36
-    if character in "%@MWmw" or is_wide(character) or character > "\u052f":
-        return 1.05
-    return 0.76 if character.isupper() or character == "&" else 0.59
+    if character in " ',./:;IJ\\ijl|·":
+        return 0.34
+    if character in "!()-[]frt":
+        return 0.42
+    if character in "%@MWmwЖФШЩЫЮжфшщыю" or is_wide(character) or character > "\u052f":
+        return 1.08
+    return 0.8 if character.isupper() else 0.84 if character in "#&+<=>^~×" else 0.64
 
 
 def size(card: Card) -> Point:
