@@ -30,7 +30,7 @@ class ModelNode(tree.Node[ModelStep]):
         given: Mapping[str, Any],
         agent: AgentNode | None,
     ) -> None:
-        self._place, self._prompt, self._tools = context, prompt, given.get("tools")
+        self._place, self._prompt, self._tools = context, prompt, given.get("tools") or ()
         self._structured = given.get("response_model") is not None
         self.agent = agent  # Whose turn this is.
         self.reasoning: list[str] = []
