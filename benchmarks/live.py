@@ -82,7 +82,7 @@ def chunks(count):
 
 def streaming(length):
     """Microseconds for each look at a stream, with 200 new characters each time."""
-    stream = StreamedText(Renderer(Redactor(Settings()), 32768), own_rules=False)
+    stream = StreamedText(Renderer(Redactor(Settings()), 32768))
     text = PROSE * (length // len(PROSE))
     began = time.process_time()
     for start in range(0, len(text), 200):

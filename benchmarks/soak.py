@@ -92,6 +92,8 @@ def fill_caches():
     for number in range(MAX_VERDICTS * 21 // 10):  # The half that the share keeps needs no verdict.
         with thoughtspan.step(f"step {number}"):
             pass
+        if number % 1000 == 0:  # Or the queue would overflow, and the next flush report that.
+            thoughtspan.flush(30)
 
 
 async def soak(total):
