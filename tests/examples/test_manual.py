@@ -45,7 +45,7 @@ def command_lines(page):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_blocks_are_of_a_kind_that_is_checked(page):
-    kinds = {"python", "python fragment", "sh", "json", "text", "promql"}
+    kinds = {"python", "python fragment", "sh", "json", "text", "promql", "nginx"}
     assert {info for info, _ in blocks(page)} <= kinds
     for code in python(page, "json"):
         json.loads(code)

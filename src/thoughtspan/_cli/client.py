@@ -10,6 +10,7 @@ import requests
 from thoughtspan._cli.errors import CommandError
 from thoughtspan._model.hosts import is_local
 from thoughtspan._model.text import printable
+from thoughtspan._recording.live_client import TLS_FAILED, TLS_REMEDY, cause_of, session_for
 from thoughtspan._viewer.launch import Launch
 
 _SECONDS = 5, 60  # To connect, and to answer, which a long poll is slow to do.
@@ -37,8 +38,7 @@ class Client:
 
     def ask(self, method: str, path: str, **options: Any) -> requests.Response:
         try:
-            with requests.Session() as session:
-                session.trust_env = not is_local(self.address)
+            with session_for(self.address) as session:
                 response = session.request(
                     method,
                     self.address + path,
@@ -47,8 +47,9 @@ class Client:
                     allow_redirects=False,
                     **options,
                 )
-        except (requests.RequestException, ValueError) as error:  # Its message may quote the token.
-            cause = type(error).__name__
+        except (OSError, ValueError) as error:
+            if (cause := cause_of(error)) == TLS_FAILED:
+                raise Unreachable(f"{cause} at {self.address}: {TLS_REMEDY}") from None
             raise Unreachable(f"no viewer answers at {self.address} ({cause})") from None
         if response.status_code == 200:
             return response

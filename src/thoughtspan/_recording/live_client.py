@@ -12,6 +12,11 @@ from thoughtspan._model.hosts import is_local
 THREAD = "thoughtspan-live"
 TIMEOUT = "no answer"
 NO_CONNECTION = "no connection"
+TLS_FAILED = "TLS failed"
+TLS_REMEDY = (
+    "a viewer with no proxy in front needs http://; if your own authority signed the proxy's "
+    "certificate, name its file in REQUESTS_CA_BUNDLE"
+)
 _SECONDS = 5.0
 _MAX_REPLY_BYTES = 64 * 1024
 
@@ -26,17 +31,32 @@ def _not_ours(record: logging.LogRecord) -> bool:
     return not (record.threadName or "").startswith(THREAD)
 
 
+def session_for(address: str) -> requests.Session:
+    session = requests.Session()
+    if is_local(address):
+        # A proxy cannot reach this machine's loopback, and has no business reading the steps.
+        session.trust_env = False
+        session.verify = os.environ.get("REQUESTS_CA_BUNDLE") or True
+    return session
+
+
+def cause_of(error: Exception) -> str:
+    """Never its message, which may quote the token."""
+    if isinstance(error, requests.Timeout):
+        return TIMEOUT
+    # A bare OSError is how requests says that the file of authorities is missing.
+    if isinstance(error, requests.exceptions.SSLError) or type(error) is OSError:
+        return TLS_FAILED
+    return NO_CONNECTION if isinstance(error, requests.ConnectionError) else type(error).__name__
+
+
 class Client:
     """For one thread of one process."""
 
     def __init__(self, address: str, token: str | None = None) -> None:
         self._address = address
         self._token = token
-        self._session = requests.Session()
-        if is_local(address):
-            # A proxy cannot reach this machine's loopback, and has no business reading the steps.
-            self._session.trust_env = False
-            self._session.verify = os.environ.get("REQUESTS_CA_BUNDLE") or True
+        self._session = session_for(address)
         logging.getLogger("urllib3.connectionpool").addFilter(_not_ours)
 
     def post(self, body: bytes, lease: str) -> Refusal | None:
@@ -88,14 +108,8 @@ class Client:
                 for piece in response.iter_content(_MAX_REPLY_BYTES):
                     if len(reply := reply + piece) >= limit:
                         break
-        except requests.Timeout:
-            return Refusal(TIMEOUT)
-        except requests.exceptions.SSLError:
-            return Refusal("TLS failed")
-        except requests.ConnectionError:
-            return Refusal(NO_CONNECTION)
-        except Exception as error:  # Its message may quote the token.
-            return Refusal(type(error).__name__)
+        except Exception as error:
+            return Refusal(cause_of(error))
         if response.status_code != 200:
             return Refusal(f"HTTP {response.status_code}", response.status_code)
         # Many a web application answers 200 to anything.

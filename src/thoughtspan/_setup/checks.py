@@ -169,6 +169,8 @@ def _viewer(address: str, token: str | None) -> Finding:
     is_viewer, refusal = live_client.examine(address, token)
     if refusal is None:
         return Finding("ok", f"steps go live to the viewer at {address}")
+    if refusal.reason == live_client.TLS_FAILED:
+        return Finding("problem", f"{refusal.reason} at {address}", live_client.TLS_REMEDY)
     if not is_viewer:
         return Finding(
             "problem",
