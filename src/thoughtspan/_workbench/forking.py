@@ -11,9 +11,7 @@ from typing import Any
 
 from thoughtspan._model import workbench as wire
 from thoughtspan._workbench.attached import Attached, Refusal, config_of, namespace_of
-
-# What a task leaves that did not finish. A branch asks again, and tries again.
-_UNFINISHED = ("__error__", "__error_source_node__", "__interrupt__", "__resume__")
+from thoughtspan._workbench.stopped import UNFINISHED
 
 
 async def copy(agent: Attached, fork: wire.Fork, thread: str) -> None:
@@ -63,7 +61,8 @@ def _asking(saved: list[Any], fork: wire.Fork) -> set[str]:
 def _results(saved: Any, fork: wire.Fork) -> dict[str, list[tuple[str, Any]]]:
     results = defaultdict(list)
     for task, channel, value in saved.pending_writes or ():
-        if channel not in _UNFINISHED and task not in fork.again:
+        # A branch asks again, and tries again.
+        if channel not in UNFINISHED and task not in fork.again:
             results[task].append((channel, value))
     return results
 

@@ -15,7 +15,8 @@ from thoughtspan._recording.recorder import recorder_for
 from thoughtspan._recording.rendering import Renderer
 from thoughtspan._recording.steps import FlowStep, branching, human
 from thoughtspan._steering.question import masks, shown
-from thoughtspan._workbench.attached import Attached, Refusal, config_of, namespace_of, tasks_in
+from thoughtspan._workbench.attached import Attached, Refusal, config_of
+from thoughtspan._workbench.stopped import Stopped
 
 _BREAKPOINT = "breakpoint"
 _ACTIONS: dict[str, wire.Action] = {
@@ -41,41 +42,30 @@ async def _open(agent: Attached, thread: str, render: Renderer) -> list[_Open]:
     if agent.saver is None:
         raise Refusal("The graph was interrupted, and has no checkpointer to be resumed from.")
     state = await agent.call(agent.runnable, "get_state", config_of(thread))
-    askers = await _askers(agent, thread)
+    stopped = await Stopped.read(agent, thread)
     found = [
         each
         for task in state.tasks
-        # A task that was answered and has finished still lists its interrupt.
-        if task.result is None
         for interrupt in task.interrupts
-        for each in _asked(task.name, interrupt, askers.get(interrupt.id, []), render)
+        if interrupt.id in stopped.askers
+        for each in _asked(task.name, interrupt, stopped.askers[interrupt.id], render)
     ]
-    if not found and not state.next:
-        return []
-    name = render.line(", ".join(state.next))
-    halt = wire.Question(
+    # LangGraph cannot resume one part alone: an answer takes every subgraph past its breakpoint.
+    places = stopped.breakpoints(state.tasks)
+    return [*found, _halt(places, render)] if places else found
+
+
+def _halt(places: list[tuple[str, str]], render: Renderer) -> _Open:
+    where = render.text(", ".join(map(" ".join, places)), 800)
+    question = wire.Question(
         key=_BREAKPOINT,
         is_tool_call=False,
-        name=name,
-        reason=f"The graph stopped at a breakpoint, before {name}.",
+        name=render.line(", ".join(node for _, node in places)),
+        reason=f"The graph stopped at a breakpoint, {where}.",
         arguments={},
         actions=["approve", "reject"],
     )
-    return found or [_Open(halt, _BREAKPOINT)]
-
-
-async def _askers(agent: Attached, thread: str) -> dict[str, list[str]]:
-    """By interrupt. The graph's state would not show a subgraph that a tool calls."""
-    found: dict[str, list[str]] = {}
-
-    def take(saved: Any) -> None:
-        for task, channel, value in saved.pending_writes or ():
-            for interrupt in value if channel == "__interrupt__" else ():
-                tasks = [*tasks_in(namespace_of(saved)), task]
-                found[interrupt.id] = max(found.get(interrupt.id, []), tasks, key=len)
-
-    await agent.each(agent.saver, "list", take, config_of(thread))
-    return found
+    return _Open(question, _BREAKPOINT)
 
 
 def _asked(node: str, interrupt: Any, tasks: list[str], render: Renderer) -> Iterator[_Open]:
@@ -160,9 +150,9 @@ async def resume(agent: Attached, start: wire.Start, render: Renderer) -> Any:
             raise Refusal(render.text(f"Nothing was run: {error}.")) from None
         if asked.is_batched:
             values.setdefault(asked.interrupt, {"decisions": []})["decisions"].append(value)
-        else:
+        elif asked.interrupt != _BREAKPOINT:
             values[asked.interrupt] = value
-    return None if _BREAKPOINT in values else Command(resume=values)
+    return Command(resume=values) if values else None
 
 
 def _decision(asked: _Open, answer: wire.Answer) -> dict[str, Any]:

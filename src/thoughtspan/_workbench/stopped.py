@@ -1,0 +1,121 @@
+"""What a stopped thread waits for, by its checkpoints.
+
+The graph's own state will not do. It does not show a subgraph that a function calls, and a
+breakpoint leaves no mark, so the task around it goes on listing an interrupt that was answered.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+from thoughtspan._workbench.attached import Attached, config_of, namespace_of, tasks_in
+
+# What a task leaves that did not finish.
+UNFINISHED = ("__error__", "__error_source_node__", "__interrupt__", "__resume__")
+
+
+class Stopped:
+    def __init__(self) -> None:
+        self._latest: dict[str, Any] = {}  # By namespace.
+        self._writers: list[tuple[str, str, str, list[Any]]] = []
+        self._finished: set[str] = set()
+        self._failed: set[str] = set()
+        self._asking: set[str] = set()
+        # For each interrupt that is open: the task that asked and those around it.
+        self.askers: dict[str, list[str]] = {}
+
+    @classmethod
+    async def read(cls, agent: Attached, thread: str) -> Self:
+        stopped = cls()
+        await agent.each(agent.saver, "list", stopped._take, config_of(thread))
+        stopped._find_askers()
+        return stopped
+
+    def _take(self, saved: Any) -> None:
+        namespace, id_ = namespace_of(saved), saved.checkpoint["id"]
+        if namespace not in self._latest or id_ > self._latest[namespace].checkpoint["id"]:
+            self._latest[namespace] = saved
+        for task, channel, value in saved.pending_writes or ():
+            if channel == "__interrupt__":
+                self._writers.append((namespace, id_, task, value))
+            elif channel == "__error__":
+                self._failed.add(task)
+            elif channel not in UNFINISHED:
+                self._finished.add(task)
+
+    def _find_askers(self) -> None:
+        answered = {
+            interrupt.id
+            for namespace, id_, task, interrupts in self._writers
+            if task in self._finished or self._is_past(namespace, id_)
+            for interrupt in interrupts
+        }
+        for namespace, _, task, interrupts in self._writers:
+            for id_ in {each.id for each in interrupts} - answered:
+                tasks = [*tasks_in(namespace), task]
+                self.askers[id_] = max(self.askers.get(id_, []), tasks, key=len)
+                self._asking.add(task)
+
+    def _is_past(self, namespace: str, id_: str) -> bool:
+        """A functional task has a namespace, but no checkpoints in it."""
+        return namespace in self._latest and self._latest[namespace].checkpoint["id"] != id_
+
+    def breakpoints(self, tasks: Any) -> list[tuple[str, str]]:
+        """Each as `before` or `in`, and a node. `tasks` are the outermost graph's."""
+        found: dict[str, list[tuple[str, str]]] = {}
+        # Innermost first: a graph that only holds one at a breakpoint is at none itself.
+        for namespace in sorted(self._silent(), reverse=True):
+            if any(_is_within(other, namespace) for other in found):
+                continue
+            if nodes := _next_nodes(self._latest[namespace]):
+                found[namespace] = [("before", node) for node in nodes]
+            elif self._is_held(namespace):
+                found[namespace] = [("in", _nodes_in(namespace)[-1])]
+        places = [place for each in found.values() for place in each]
+        explained = {_nodes_in(namespace)[0] for namespace in found}
+        idle = {task.id for task in tasks} - self._finished - self._asking
+        places += [("before", t.name) for t in tasks if t.id in idle and t.name not in explained]
+        return sorted(set(places))
+
+    def _silent(self) -> Iterator[str]:
+        """The subgraphs of unfinished tasks in which nothing has asked or failed."""
+        for namespace, saved in self._latest.items():
+            parents = saved.metadata.get("parents") or {}
+            own = {task for task, _, _ in saved.pending_writes or ()}
+            if (
+                namespace
+                and not any(self._is_past(*parent) for parent in parents.items())
+                and self._finished.isdisjoint(tasks_in(namespace))
+                and own.isdisjoint(self._asking)
+                and self._failed.isdisjoint(own - self._finished)
+            ):
+                yield namespace
+
+    def _is_held(self, namespace: str) -> bool:
+        """With no node left it has ended, unless the task around it stopped for no other cause."""
+        around = tasks_in(namespace)[-1:]
+        return bool(around) and self._asking.isdisjoint(around)
+
+
+def _is_within(inner: str, outer: str) -> bool:
+    """A subgraph with `checkpointer=True` has the names of its nodes alone as its namespace."""
+    is_bare = not tasks_in(inner)
+    return f"{inner}|".startswith("|".join([*_nodes_in(outer), ""]) if is_bare else f"{outer}|")
+
+
+def _nodes_in(namespace: str) -> list[str]:
+    return [part.partition(":")[0] for part in namespace.split("|") if not part.isdigit()] or [""]
+
+
+def _next_nodes(saved: Any) -> list[str]:
+    """An edge that was taken is a value in a channel, until its node has run."""
+    nodes: list[str] = []
+    for channel, value in saved.checkpoint["channel_values"].items():
+        if channel.startswith("branch:to:"):
+            nodes.append(channel.removeprefix("branch:to:"))
+        elif channel == "__pregel_tasks":
+            nodes += [send.node for send in value]
+        elif channel.startswith("join:"):
+            _, starts, node = channel.split(":", 2)
+            if value == set(starts.split("+")):
+                nodes.append(node)
+    return nodes

@@ -1,0 +1,167 @@
+"""Any resumption passes every breakpoint at which a subgraph stands, so each must be asked about."""
+
+import operator
+from typing import Annotated, TypedDict
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.func import entrypoint, task
+from langgraph.graph import START, StateGraph
+from langgraph.types import Send, interrupt
+
+from tests.workbench.test_kinds import attach as attach
+from tests.workbench.test_kinds import play
+from thoughtspan._model import workbench as wire
+
+ASKED, HALTED = "Go on?", "The graph stopped at a breakpoint, before send."
+
+
+class State(TypedDict):
+    said: Annotated[list, operator.add]
+
+
+@pytest.fixture
+def sent():
+    return []
+
+
+@pytest.fixture
+def send(sent):
+    def send(state):
+        sent.append("send")
+
+    return send
+
+
+@pytest.fixture(params=["sync", "async"])
+def start(request, attach):
+    def start(graph):
+        graph.checkpointer = InMemorySaver()
+        agent = attach(graph, mode=request.param)
+        return agent, play(agent, '{"said": []}')
+
+    return start
+
+
+def ask(state):
+    return {"said": [interrupt(ASKED)]}
+
+
+def draft(state):
+    pass
+
+
+def in_turn(*nodes, **options):
+    builder = StateGraph(State).add_sequence(nodes)
+    return builder.add_edge(START, nodes[0].__name__).compile(**options)
+
+
+def at_once(**nodes):
+    builder = StateGraph(State)
+    for name, node in nodes.items():
+        builder.add_node(name, node).add_edge(START, name)
+    return builder.compile()
+
+
+def reasons(ended):
+    assert ended.status == "waiting", ended
+    return [each.reason for each in ended.questions]
+
+
+def agree(agent, questions):
+    return play(
+        agent,
+        answers=[
+            wire.Answer(question=each, action=each.actions[0], value="yes", by="me")
+            for each in questions
+        ],
+    )
+
+
+def called(graph):
+    """So that the graph's state does not show it, as with one that a tool calls."""
+    hidden = [graph]
+    return lambda state: hidden[0].invoke(state)
+
+
+def as_tasks(halting):
+    @entrypoint()
+    def both(prompt):
+        runs = task(ask)({}), task(called(halting), name="halt")({"said": []})
+        return [each.result() for each in runs]
+
+    return both
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        lambda halting: at_once(ask=ask, halt=halting),
+        lambda halting: at_once(ask=in_turn(ask), halt=called(halting)),
+        lambda halting: at_once(inner=at_once(ask=ask, halt=halting)),
+        lambda halting: at_once(inner=called(at_once(ask=ask, halt=at_once(deep=halting)))),
+        as_tasks,
+    ],
+)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"interrupt_before": ["send"]},
+        {"interrupt_after": ["draft"]},
+        {"interrupt_before": ["send"], "checkpointer": True},
+    ],
+)
+def test_an_answer_does_not_pass_a_breakpoint_beside_it(start, send, sent, around, options):
+    agent, ended = start(around(in_turn(draft, send, **options)))
+    refused = agree(agent, ended.questions[:1])
+    assert (sent, refused.status) == ([], "failed")
+    assert reasons(ended) == [ASKED, HALTED]
+    assert (agree(agent, ended.questions).status, sent) == ("completed", ["send"])
+
+
+@pytest.mark.parametrize("around", [lambda graph: graph, lambda graph: at_once(inner=graph)])
+def test_nor_one_after_a_subgraphs_last_node(start, around):
+    _, ended = start(around(at_once(ask=ask, halt=in_turn(draft, interrupt_after=["draft"]))))
+    assert reasons(ended) == [ASKED, "The graph stopped at a breakpoint, in halt."]
+
+
+def test_nor_one_before_a_node_that_was_sent_to_or_that_joins(start, send):
+    sending = StateGraph(State).add_node(send)
+    sending.add_conditional_edges(START, lambda state: [Send("send", state)])
+    joining = StateGraph(State).add_node("a", draft).add_node("b", draft).add_node(send)
+    joining.add_edge(START, "a").add_edge(START, "b").add_edge(["a", "b"], "send")
+    for builder in (sending, joining):
+        _, ended = start(at_once(ask=ask, halt=builder.compile(interrupt_before=["send"])))
+        assert reasons(ended) == [ASKED, HALTED]
+
+
+def test_a_question_that_was_answered_does_not_stand_in_for_a_breakpoint(start, send, sent):
+    agent, ended = start(at_once(inner=in_turn(ask, send, interrupt_before=["send"])))
+    assert reasons(ended) == [ASKED]
+    ended = agree(agent, ended.questions)
+    assert (reasons(ended), sent) == ([HALTED], [])
+    assert (agree(agent, ended.questions).status, sent) == ("completed", ["send"])
+
+
+def test_a_node_that_asked_and_then_halted_needs_both_decisions(start, send, sent):
+    halting = called(in_turn(send, interrupt_before=["send"]))
+    agent, ended = start(at_once(node=lambda state: ask(state) and halting(state)))
+    ended = agree(agent, ended.questions)
+    assert (reasons(ended), sent) == ([ASKED, HALTED], [])
+    assert (agree(agent, ended.questions).status, sent) == ("completed", ["send"])
+
+
+def test_a_subgraph_that_has_ended_is_at_no_breakpoint(start):
+    def fails(state):
+        raise ConnectionError
+
+    def work_and_ask(state):
+        called(in_turn(draft))(state)
+        with pytest.raises(ConnectionError):
+            called(in_turn(fails))(state)
+        return ask(state)
+
+    graph = at_once(inner=at_once(ask=work_and_ask, done=in_turn(draft), idle=draft), idle=draft)
+    agent, ended = start(graph)
+    assert reasons(ended) == [ASKED]
+    assert agree(agent, ended.questions).status == "completed"
