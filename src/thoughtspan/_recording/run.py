@@ -1,24 +1,20 @@
 """What the steps of one run share."""
 
-import hashlib
-import json
 import os
 import threading
 import time
 import weakref
-from collections.abc import Iterator
 from typing import Any
 
 from opentelemetry.trace import Tracer
 
 from thoughtspan._model import names
 from thoughtspan._model.vocabulary import Content
+from thoughtspan._recording.fingerprints import Fingerprints
 from thoughtspan._recording.history import History
 from thoughtspan._recording.metrics import Metrics
 from thoughtspan._recording.rendering import Renderer
-from thoughtspan._recording.views import placeholder, view
 
-_MAX_COMPARED = 10_000  # Values in one call's arguments.
 _runs: "weakref.WeakSet[Run]" = weakref.WeakSet()
 
 
@@ -44,9 +40,7 @@ class Run:
         # By fingerprint: how many calls have succeeded, and the hash of the last one's result.
         self.successes: dict[str, tuple[int, int]] = {}
         self._latest_start = 0
-        # Random, so that a fingerprint cannot be matched against guessed arguments.
-        self._key = os.urandom(16)
-        self._opaque: dict[int, tuple[weakref.ref[Any], str]] = {}
+        self.fingerprints = Fingerprints()
         _runs.add(self)
 
     def next_step(self, since: int | None) -> tuple[int, int]:
@@ -55,37 +49,6 @@ class Run:
             self.steps += 1
             self._latest_start = max(since or time.time_ns(), self._latest_start + 1)
             return self.steps - 1, self._latest_start
-
-    def fingerprint(self, name: str, arguments: Any) -> str:
-        try:
-            plain = self._plain(arguments, iter(range(_MAX_COMPARED)))
-        except Exception:  # Too many values, a cycle or a broken object: equal to no other call.
-            return os.urandom(8).hex()
-        return fingerprint(name, plain, self._key, self.render, 8)
-
-    def _plain(self, value: Any, room: Iterator[int]) -> Any:
-        """A copy in built-in types, which raises once `room` is used up."""
-        next(room)
-        kind = type(value)
-        if value is None or issubclass(kind, (str, int, float, bytes, bytearray)):
-            return value
-        if issubclass(kind, dict):
-            return {key: self._plain(each, room) for key, each in dict.items(value)}
-        for sequence in (list, tuple):
-            if issubclass(kind, sequence):
-                return [self._plain(each, room) for each in sequence.__iter__(value)]
-        if (shown := view.dispatch(kind)(value)) != placeholder(value):
-            return self._plain(shown, room)
-        return self._identity(value)
-
-    def _identity(self, opaque: object) -> str:
-        """An id alone will not do: the next object often gets the address of the last."""
-        if not type(opaque).__weakrefoffset__:
-            return f"{placeholder(opaque)}{id(opaque)}"
-        known = self._opaque.get(id(opaque))
-        if known is None or known[0]() is not opaque:
-            known = self._opaque[id(opaque)] = weakref.ref(opaque), os.urandom(8).hex()
-        return known[1]
 
     def add(self, total: str, amount: float) -> None:
         with self.lock:
@@ -107,23 +70,3 @@ def _after_fork() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
-
-
-def fingerprint(name: str, arguments: Any, key: bytes, render: Renderer, size: int) -> str:
-    try:
-        canonical = _canonical([name, arguments])
-    except Exception:  # A cycle, or keys that do not sort.
-        canonical = name + render.json(arguments)
-    data = canonical.encode(errors="surrogatepass")
-    return hashlib.blake2b(data, key=key, digest_size=size).hexdigest()
-
-
-def _comparable(value: Any) -> Any:
-    if isinstance(value, bytes | bytearray):
-        return hashlib.blake2b(value).hexdigest()
-    shown = view.dispatch(type(value))(value)
-    # Two objects that we cannot see into are equal only if they are one.
-    return f"{shown}{id(value)}" if isinstance(shown, str) and shown.startswith("<") else shown
-
-
-_canonical = json.JSONEncoder(sort_keys=True, default=_comparable).encode

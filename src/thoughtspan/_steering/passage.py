@@ -77,7 +77,10 @@ class Passage:
         if call.kind != "model":
             yield from self._refresh_findings()
         reasons = rules.before(call)
-        digest = digest_of(session, call) if rules.max_repeats and call.kind != "model" else None
+        digest = None
+        if rules.max_repeats and call.kind != "model":
+            alike = session.fingerprints.alike(call.name, call.arguments)
+            digest = alike or digest_of(session, call, [])
         run = self._step.run if self._step else None
         with session.lock:  # In one go, or parallel calls would all fit into the last place.
             reasons += session.tally.reasons(rules, call, digest, run)
@@ -183,6 +186,8 @@ class Passage:
         try:
             if session.settings.redaction_is_broken:
                 answer = Answer("invalid", "it cannot be shown: a redaction setting is not valid")
+            elif question.digest is None:
+                answer = Answer("invalid", "it is too large to be checked against what is approved")
             elif stand_in is not None:
                 answer = question.checked(stand_in(question.request, span))
             else:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from thoughtspan._model import edits
 from thoughtspan._model.steering import Closed, Decision, DecisionAction, Lapse, Request
 from thoughtspan._recording.rendering import Renderer
-from thoughtspan._recording.run import fingerprint
 from thoughtspan._steering.rules import Call, Reason
 from thoughtspan._steering.session import Session
 
@@ -26,8 +25,9 @@ class Answer(NamedTuple):
     arguments: dict[str, Any] | None = None  # The real ones, with which the call may run.
 
 
-def digest_of(session: Session, call: Call) -> str:
-    return fingerprint(call.name, [call.arguments, call.result], session.key, session.render, 16)
+def digest_of(session: Session, call: Call, kept: list[object]) -> str | None:
+    """None if it is too large to tell from another. Keep `kept` for as long as the digest."""
+    return session.fingerprints.exact(call.name, [call.arguments, call.result], kept)
 
 
 def _exact(digits: str) -> int | str:
@@ -50,13 +50,15 @@ class Question:
         render, now = session.render, time.time()
         self._session = session
         self._call = call
+        self._kept: list[object] = []
+        self.digest = digest_of(session, call, self._kept)
         self.request = Request(
             id=os.urandom(16).hex(),
             run=session.id,
             agent=render.line(agent) if agent else session.agent,
             kind=call.kind,
             name=render.line(call.name),
-            digest=digest_of(session, call),
+            digest=self.digest or os.urandom(16).hex(),
             arguments=shown(render, call.arguments),
             result=shown(render, call.result),
             editable=call.kind in ("tool", "step"),
@@ -93,7 +95,7 @@ class Question:
         if answer.outcome not in ("approve", "edit"):
             return answer
         call, before = self._call, self.request.arguments
-        if digest_of(self._session, call) != self.request.digest:
+        if digest_of(self._session, call, self._kept) != self.request.digest:
             problem = "the call changed after it was shown"
         elif answer.outcome == "approve" and answer.edited in (None, before):
             return answer._replace(edited=None, arguments=call.arguments)

@@ -13,6 +13,7 @@ from thoughtspan._frameworks.langchain import internals
 from thoughtspan._model import settings
 from thoughtspan._model.steering import MAX_ARGUMENT_BYTES, Control, OpenRun
 from thoughtspan._recording import recorder
+from thoughtspan._recording.fingerprints import Fingerprints
 from thoughtspan._recording.guard import warn_once
 from thoughtspan._recording.prices import Prices
 from thoughtspan._recording.redaction import Redactor
@@ -38,7 +39,7 @@ class Session:
         self.prices = Prices(chosen)
         self.render = Renderer(Redactor(chosen), MAX_ARGUMENT_BYTES)
         self.agent = agent and self.render.line(agent)
-        self.key = os.urandom(16)  # So that a digest cannot be matched against guessed arguments.
+        self.fingerprints = Fingerprints()
         self.tally = Tally()
         self.wanted_findings: frozenset[str] = frozenset()
         self.open_questions: list[Question] = []

@@ -37,6 +37,7 @@ class ToolCall:
     def __init__(self, passage: Passage) -> None:
         self._passage = passage
         self._tickets: list[str] = []
+        self._kept: list[object] = []
         self._edited: dict[str, Any] | None = None
 
     def run(self, request: Any, handler: Callable[[Any], Any]) -> Any:
@@ -88,13 +89,16 @@ class ToolCall:
         if answer is not None and answer.outcome == "edit":
             self._edited = answer.edited
             request = request.override(tool_call={**request.tool_call, "args": answer.arguments})
-        if ticket:
-            self._tickets.append(digest_of(self._passage.session, _call(request)))
+        if ticket and (digest := self._digest(request)):
+            self._tickets.append(digest)
         return request
+
+    def _digest(self, request: Any) -> str | None:
+        return digest_of(self._passage.session, _call(request), self._kept)
 
     def _readmit(self, request: Any) -> Waits[Any]:
         try:
-            self._tickets.remove(digest_of(self._passage.session, _call(request)))
+            self._tickets.remove(self._digest(request) or "")
         except ValueError:
             self._tickets.clear()
         else:

@@ -1,5 +1,6 @@
 """A call of a tool."""
 
+import os
 from typing import Any
 
 from opentelemetry.context import Context
@@ -34,7 +35,8 @@ class ToolStep(Step):
         self.scope = Scope(self.callers, closed=True)
         self._evidence: list[str] = []
         self._result_hash = 0
-        self.fingerprint = self.run.fingerprint(name, arguments)
+        # A call that cannot be compared is equal to no other.
+        self.fingerprint = self.run.fingerprints.alike(name, arguments) or os.urandom(8).hex()
         with self.run.lock:
             self.request = request = self.callers.request(call_id, name, arguments)
             if request is not None:
