@@ -8,6 +8,9 @@ import json
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from typing_extensions import TypedDict  # Before Python 3.12, Pydantic needs this one.
+
+from thoughtspan._model.workbench import Action
 
 ROUTE = "/v1/steering"
 MAX_WAIT_SECONDS = 10.0  # The longest that a reply is held back.
@@ -25,6 +28,23 @@ DecisionAction = Literal["approve", "edit", "reject"]
 ControlAction = Literal["pause", "step", "continue", "cancel", "feedback"]
 # Nobody decided: time ran out, no viewer took it, the answer was unusable, or the run ended.
 Lapse = Literal["timeout", "unreachable", "invalid", "withdrawn"]
+
+
+class Shown(TypedDict):
+    id: str
+    run: str
+    step: str | None
+    agent: str
+    kind: Literal["tool", "step", "model", "result", "interrupt"]
+    name: str
+    rule: str
+    reason: str
+    arguments: Any
+    output: Any
+    digest: str
+    actions: list[Action]
+    asked: float
+    deadline: float | None
 
 
 class _Shape(BaseModel):
@@ -50,7 +70,7 @@ class Request(_Shape):
     asked_at: Time
     expires_at: Time
 
-    def shown(self) -> Any:
+    def shown(self) -> Shown:
         """As the viewer's API, the webhook and the callback all give it."""
         values = json.loads(self.model_dump_json(include={"arguments", "result"}))  # Without NaN.
         return {

@@ -5,6 +5,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict  # Before Python 3.12, Pydantic needs this one.
 
 from thoughtspan._model.steering import ControlAction, Line, Message
+from thoughtspan._model.steering import Shown as Shown
 from thoughtspan._model.workbench import Action as Action
 
 Delivery = Literal["sent", "applied", "late", "refused", "unknown"]
@@ -25,23 +26,6 @@ class Decision(TypedDict):
     time: float
     delivery: Delivery
     detail: str
-
-
-class Shown(TypedDict):
-    id: str
-    run: str
-    step: str | None
-    agent: str
-    kind: Literal["tool", "step", "model", "result", "interrupt"]
-    name: str
-    rule: str
-    reason: str
-    arguments: Any
-    output: Any
-    digest: str
-    actions: list[Action]
-    asked: float
-    deadline: float | None
 
 
 class Approval(Shown):
