@@ -2,7 +2,11 @@
 
 import base64
 import datetime
+import gc
 import json
+import types
+import weakref
+from typing import Annotated
 
 import pytest
 from inline_snapshot import snapshot
@@ -12,10 +16,13 @@ from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.outputs import LLMResult
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import StructuredTool
+from langchain_core.tools import base as tool_base
+from pydantic import BaseModel
 
 from tests.scenarios.models import Model, TextModel
 from tests.scenarios.parts import SYNC_AND_ASYNC
 from tests.spans import loaded, named, one, wire
+from thoughtspan._frameworks.langchain import internals
 
 
 def returning(value, name="give"):
@@ -267,6 +274,25 @@ def test_the_first_chunk_is_the_first_with_something_in_it(traces):
     assert (
         one(traces, "between").start_time - 1000 <= first <= one(traces, "after").start_time + 1000
     )
+
+
+def test_a_tools_schema_is_read_once_and_not_kept_alive(monkeypatch):
+    class Schema(BaseModel):
+        depth: int
+        state: Annotated[dict, tool_base.InjectedToolArg]
+
+    reads, read = [], tool_base.get_all_basemodel_annotations
+    monkeypatch.setattr(
+        tool_base, "get_all_basemodel_annotations", lambda cls: reads.append(1) or read(cls)
+    )
+    old_tool = types.SimpleNamespace(args_schema=Schema)  # LangChain 1 filters by itself.
+    for depth in range(3):
+        arguments = {"depth": depth, "state": {}}
+        assert internals.without_injected(old_tool, arguments) == {"depth": depth}
+    alive = weakref.ref(Schema)
+    del Schema, old_tool
+    gc.collect()
+    assert (reads, alive()) == ([1], None)
 
 
 def test_a_reply_from_the_cache_is_flagged_and_costs_nothing(traces, either_way):

@@ -28,6 +28,8 @@ _FRAMEWORKS = (
 )
 _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _EXECUTORS = ("langchain_classic.agents.agent", "langchain.agents.agent")
+# Weakly, since an application may define a tool, and so its schema, for each request.
+_injected: weakref.WeakKeyDictionary[type, set[str]] = weakref.WeakKeyDictionary()
 
 
 def _is(value: object, module: str, name: str) -> bool:
@@ -186,10 +188,14 @@ def without_injected(tool: Any, arguments: Any) -> Any:
         return arguments
     if not inspect.isclass(schema := getattr(tool, "args_schema", None)):
         return arguments
-    from langchain_core.tools.base import _is_injected_arg_type, get_all_basemodel_annotations
+    if (injected := _injected.get(schema)) is None:
+        from langchain_core.tools.base import _is_injected_arg_type, get_all_basemodel_annotations
 
-    kinds = get_all_basemodel_annotations(schema)
-    return {k: v for k, v in arguments.items() if not _is_injected_arg_type(kinds.get(k, str))}
+        kinds = get_all_basemodel_annotations(schema)
+        injected = _injected[schema] = {
+            k for k, kind in kinds.items() if _is_injected_arg_type(kind)
+        }
+    return {k: v for k, v in arguments.items() if k not in injected}
 
 
 def executor_of(owner: Any) -> Any:
