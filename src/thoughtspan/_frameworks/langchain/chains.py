@@ -195,6 +195,10 @@ def _read_outputs(node: Node, outputs: Any) -> None:
     if node.is_router:
         handoffs.by_router(node, outputs)
     elif node.runnable is not None:
+        if isinstance(node.turns, GraphTurns) and node.name in MODEL_NODES:
+            if not state.lacks_structured_response(outputs):
+                node.turns.accept()
+            node.turns.settle()
         tools.record_refusals(node, outputs)
         if node.turns is not None and node.name != "tools":
             node.turns.limit = _limit(node, outputs) or node.turns.limit

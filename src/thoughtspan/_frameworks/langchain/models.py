@@ -9,7 +9,7 @@ from langchain_core.outputs import LLMResult
 from thoughtspan._frameworks import requests
 from thoughtspan._frameworks.langchain import handoffs, internals, messages
 from thoughtspan._frameworks.langchain.tree import Node
-from thoughtspan._frameworks.langchain.turns import STRUCTURING_NODE, ExecutorTurns
+from thoughtspan._frameworks.langchain.turns import STRUCTURING_NODE, ExecutorTurns, GraphTurns
 from thoughtspan._model import names
 from thoughtspan._model.vocabulary import Operation
 from thoughtspan._recording.causes import Request
@@ -25,6 +25,7 @@ _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
 class _Asked(NamedTuple):
     structured: bool  # Any tool call is only the shape of the reply.
     must_call: bool
+    formatted: bool  # The provider is to keep the reply to a format.
     tools: Any
 
 
@@ -64,9 +65,11 @@ def start(
         quotes=lambda probe: any(probe in t for m in reversed(prompt) for t in messages.texts(m)),
     )
     node.become(step)
-    node.details = _Asked(
-        structured, parameters.get("tool_choice") not in (None, "auto"), tools or ()
-    )
+    must_call = parameters.get("tool_choice") not in (None, "auto")
+    formatted = bool(parameters.get("response_format"))
+    node.details = _Asked(structured, must_call, formatted, tools or ())
+    if node.turns is not None and _may_be_sent_back(node):
+        node.turns.settle()  # Middleware tries again.
     if step.wants_content:
         step.prompted(prompt, messages.DIALECT)
         if tools:
@@ -100,7 +103,11 @@ def _results_read(prompt: Sequence[Any]) -> list[str]:
 def end(node: Node, step: ModelStep, result: LLMResult) -> None:
     reply = _record_reply(node, step, result)
     if isinstance(node.turns, ExecutorTurns):
-        node.turns.hold(step, called_natively=bool(reply and reply.tool_calls))
+        node.turns.hold(step)
+        node.turns.called_natively = bool(reply and reply.tool_calls)
+    elif node.turns is not None and reply is not None and _awaits_validation(node, reply):
+        step.may_answer = False
+        node.turns.hold(step)
     else:
         step.end()
     # LangChain runs no tool for these, so nothing else would show them.
@@ -207,3 +214,21 @@ def _only_shapes_reply(node: Node, calls: Sequence[Any]) -> bool:
         return False
     real = internals.tool_names(internals.node_runnable(agent.graph, "tools", None))
     return all(call["name"] not in (real or ()) for call in calls)
+
+
+def _may_be_sent_back(node: Node) -> bool:
+    """`create_agent` validates a structured response after the model call has ended."""
+    asked = node.details
+    is_agents = isinstance(node.turns, GraphTurns) and node.may_answer and not asked.structured
+    return is_agents and (asked.must_call or asked.formatted)
+
+
+@guarded
+def _awaits_validation(node: Node, reply: AIMessage) -> bool:
+    if not _may_be_sent_back(node):
+        return False
+    if calls := [*reply.tool_calls, *reply.invalid_tool_calls]:
+        return _only_shapes_reply(node, calls)
+    # On plain words in the place of a call, only an agent without tools asks again.
+    agent = handoffs.graph_around(node)
+    return node.details.formatted or (agent is not None and "tools" not in agent.graph.nodes)

@@ -109,6 +109,16 @@ def tool_results(output: Any) -> list[ToolMessage]:
     return found
 
 
+def lacks_structured_response(output: Any) -> bool:
+    """Whether `create_agent`'s model node was to give one, and did not."""
+    for each in reversed(output) if isinstance(output, list) else (output,):
+        update = each.update if internals.is_command(each) else each
+        if isinstance(update, dict) and "structured_response" in update:
+            return update["structured_response"] is None
+    # LangChain 1.1 leaves the key out, and only answers the call with its complaint.
+    return bool(tool_results(output))
+
+
 def news(output: Any, known: list[Any]) -> Any:
     """What a node wrote. Many return the whole history; only what they added is kept."""
     update = output.update if internals.is_command(output) else output

@@ -20,13 +20,27 @@ class Turns:
         self.agent = agent
         self.limit: str | None = None  # Why the agent was stopped, though it returns normally.
         self._spent = False
+        self._reply: ModelStep | None = None
+        self._replied_at = 0
 
     def enter(self, name: str, *, tool: bool) -> Context:
         """The context for a run directly inside the agent."""
         raise NotImplementedError
 
+    def hold(self, reply: ModelStep) -> None:
+        """Keep a reply's step open until it is known what the agent makes of it."""
+        self.settle()
+        self._reply, self._replied_at = reply, time.time_ns()
+
     def settle(self) -> None:
-        """The agent is about to end."""
+        """Nothing more will be learned of the reply that is held."""
+        if self._reply is not None:
+            self._reply.end(at=self._replied_at)
+
+    def accept(self) -> None:
+        if self._reply is not None and not self._reply.ended:
+            self._reply.may_answer = True
+            self.settle()
 
     def _turn(self, *, thinking: bool) -> Context:
         with self.agent.run.lock:
@@ -57,9 +71,7 @@ class ExecutorTurns(Turns):
         super().__init__(agent)
         self.action: Any = None
         self._executor = executor
-        self._reply: ModelStep | None = None
-        self._replied_at = 0
-        self._called_natively = False
+        self.called_natively = False
 
     def enter(self, name: str, *, tool: bool) -> Context:
         context = self._turn(thinking=not tool)
@@ -76,29 +88,18 @@ class ExecutorTurns(Turns):
             step.fail(None, "unparseable_reply", "The model's reply does not follow the format.")
         self.settle()
 
-    def hold(self, reply: ModelStep, *, called_natively: bool) -> None:
-        self.settle()
-        self._reply, self._replied_at = reply, time.time_ns()
-        self._called_natively = called_natively
-
-    def settle(self) -> None:
-        if self._reply is not None:
-            self._reply.end(at=self._replied_at)
-
     def acted(self, action: Any) -> None:
         if action.tool == PARSE_ERROR_TOOL:
             return
         self._turn(thinking=False)
         self.action, self._spent = action, True
-        if self._reply is not None and not self._called_natively:
+        if self._reply is not None and not self.called_natively:
             self._reply.chose([Request(None, action.tool, action.tool_input)])
         self.settle()
 
     def finished(self, finish: Any) -> None:
         output = finish.return_values.get("output")
-        if self._reply is not None and not self._reply.ended:
-            self._reply.may_answer = True
-            self.settle()
+        self.accept()
         if not finish.log and isinstance(output, str) and output.startswith(_STOPPED):
             self.limit = output
         elif self._spent and self._out_of_turns():
