@@ -225,6 +225,14 @@ def node_runnable(graph: Any, name: str, owner: Any) -> Any:
     return owner.steps[0] if _is(owner, "langgraph._internal._runnable", "RunnableSeq") else None
 
 
+def written(task: Any) -> Any:
+    """What a task returned, or a node wrote to the state: not the edges that it took."""
+    writes = dict(task.writes)
+    if "__return__" in writes:
+        return writes["__return__"]
+    return {k: v for k, v in writes.items() if not k.startswith(("__", "branch:", "join:"))} or None
+
+
 def updates_state(owner: Any) -> bool:
     """`update_state` runs a node's writers and routers as a sequence of their own."""
     first = getattr(owner, "__dict__", {}).get("first")

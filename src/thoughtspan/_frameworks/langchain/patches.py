@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from opentelemetry import context as otel
 from wrapt import register_post_import_hook
 
-from thoughtspan._frameworks.langchain import memory, tree
+from thoughtspan._frameworks.langchain import cached, memory, tree
 from thoughtspan._frameworks.langchain.internals import caller, control_flow, run_of
 from thoughtspan._frameworks.patching import Patches
 from thoughtspan._recording import failures, recorder
@@ -161,6 +161,10 @@ def _memory(method: str) -> Callable[[Any], Any]:
     return lambda original: wrap(original, functools.partial(memory.begin, method))
 
 
+def _note_cached(original: Any) -> Any:
+    return wrap(original, cached.begin)
+
+
 class _Patch(NamedTuple):
     target: str  # module:Class, or a module.
     names: str
@@ -185,6 +189,15 @@ _PATCHES: dict[str, list[_Patch]] = {
             "__init__",
             _keep_loop,
             "breakpoints do not show as waiting",
+        ),
+        *(
+            _Patch(
+                f"langgraph.pregel._loop:{loop}", name, _note_cached, "cached nodes have no step"
+            )
+            for loop, name in (
+                ("SyncPregelLoop", "match_cached_writes"),
+                ("AsyncPregelLoop", "amatch_cached_writes"),
+            )
         ),
         _Patch("langgraph.pregel._retry", "_arun_with_timeout", _claim_timed_node, None),
         _Patch(
