@@ -1,6 +1,7 @@
 """Asks a destination whether it speaks OTLP, with an empty request from the real exporter."""
 
 import dataclasses
+import re
 import socket
 import threading
 from typing import Any
@@ -10,10 +11,12 @@ from opentelemetry.sdk.metrics.export import MetricsData
 from thoughtspan._recording.export_sender import NO_ROUTE
 from thoughtspan._setup import exporters
 from thoughtspan._setup.environment import GRPC, HTTP, PORTS, Environment, Target, split_address
+from thoughtspan._setup.handshake import Handshake
 
 _SECONDS = 3.0
 _WEB_PAGE = "a web page"
 _DENIED = ("UNAUTHENTICATED", "PERMISSION_DENIED", "HTTP 401", "HTTP 403")
+_ANSWER = re.compile(r"HTTP \d+|(?!UNAVAILABLE|DEADLINE_EXCEEDED)[A-Z_]+")
 
 
 def refusal(environment: Environment, target: Target) -> str | None:
@@ -66,6 +69,14 @@ def diagnosis(environment: Environment, target: Target, reason: str) -> tuple[st
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or type(error).__name__
         return f"cannot reach {place} ({cause})", f"start a collector there, or set {endpoint}"
+    handshake = Handshake(environment, target, (url.hostname, port), _SECONDS)
+    if url.scheme == "http":
+        tls = handshake.unexpected()
+    else:
+        # Our authorities may not be the exporter's, so after an answer we know no better.
+        tls = None if _ANSWER.fullmatch(reason) else handshake.fault()
+    if tls:
+        return f"{place} {tls[0]}", tls[1]
     # Never in the clear where encryption was asked for: the headers may hold a key.
     origin = f"{url.scheme or 'https'}://{url.netloc.rpartition('@')[2]}"
     other = HTTP if target.protocol == GRPC else GRPC
