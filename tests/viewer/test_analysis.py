@@ -88,6 +88,17 @@ def test_a_long_live_run_is_judged_in_proportion_and_soon(database, writer, cloc
     assert told(database)[0].startswith("t ×3")
 
 
+def test_the_longer_a_live_run_the_less_often_it_holds_up_the_writer(database, writer, clock):
+    clock.now = EPOCH / 1e9
+    made = spans(*(step for n in [*range(1500), 0, 0, 0] for step in (chat(), tool("t", n))))
+    add(writer, made[:-6])
+    add(writer, made[-6:])
+    for is_renewed in (False, True):
+        clock.now += 2
+        writer.judge()
+        assert told(database)[0].startswith("t ×3") is is_renewed
+
+
 @settings(max_examples=60)
 @given(ANY_ROOTS)
 def test_the_stored_verdict_is_that_of_the_whole_spans(database, writer, clock, roots):

@@ -21,6 +21,8 @@ from thoughtspan._viewer.store import learning, rows
 
 # What the upkeep may look at, which takes about a sixth of the writing thread's time.
 STEPS_A_SECOND = 8000
+# Live steps wait while a run is judged, so one run gets an eighth of that.
+_STEPS_A_SECOND_OF_ONE = 1000
 _LOOKS_A_WRITE = 12
 
 # A verdict, and when it must be judged again, in seconds since 1970.
@@ -42,7 +44,7 @@ class Judge:
         query = "SELECT summary, due FROM runs WHERE trace = ?"
         if not (row := can_wait and self._db.execute(query, (self._trace,)).fetchone()):
             return self.judge(now)
-        run, due = json.loads(row[0]), now + len(steps) / STEPS_A_SECOND
+        run, due = json.loads(row[0]), now + len(steps) / _STEPS_A_SECOND_OF_ONE
         standing: Verdict = {
             "verdict": run["verdict"],
             "verdict_step": run["verdict_step"],
