@@ -4,9 +4,10 @@ import contextlib
 
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
+from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import StateGraph
-from langgraph.types import Command, interrupt
+from langgraph.types import CachePolicy, Command, interrupt
 
 import thoughtspan
 from tests.scenarios.graphs import agent, graph
@@ -42,6 +43,13 @@ def failing():
 def unnamed():
     program = StateGraph(dict).add_node("count", lambda state: state).set_entry_point("count")
     return _spans(lambda: program.compile().invoke({}), content="none")
+
+
+def cached():
+    builder = StateGraph(dict).add_node("look", lambda _: {}, cache_policy=CachePolicy())
+    program = builder.set_entry_point("look").compile(cache=InMemoryCache())
+    program.invoke({})
+    return _spans(lambda: program.invoke({}))
 
 
 def paused_and_resumed():

@@ -5,6 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.page import recorded
 from tests.page.chromium import entry, finding, row, section
 from tests.page.recorded import MARKUP
 from thoughtspan._demo import trip
@@ -24,6 +25,14 @@ def test_a_tool_shows_what_went_in_what_came_out_and_why(stored, visit):
     expect(section(page, "Result")).to_contain_text("TB-4821")
     expect(section(page, "Why this call")).to_contain_text("over the 220 EUR limit")
     expect(section(page, "Why this call")).to_contain_text("search_hotels")
+
+
+def test_a_step_from_a_cache_says_so(viewer, visit):
+    page = details_of(visit, viewer, viewer.store(recorded.cached()), "look")
+    expect(row(page, "look")).to_contain_text("took look from the cache")
+    expect(page.locator(".step-facts")).to_contain_text("Hit, so it did not run")
+    expect(page.locator(".step-facts")).not_to_contain_text("Tokens")
+    page.close()
 
 
 def test_a_failure_leads_to_its_line_in_the_editor(stored, visit):
@@ -64,6 +73,12 @@ def test_with_content_off_it_says_how_to_turn_it_on(stored, visit):
     page = details_of(visit, stored, stored.private, "weather")
     expect(section(page, "Content is off")).to_contain_text("THOUGHTSPAN_CONTENT=step")
     expect(page.locator("body")).not_to_contain_text("Lisbon")
+
+
+def test_a_step_with_no_content_of_its_own_does_not_say_so(stored, visit):
+    page = details_of(visit, stored, stored.trip, "Turn 1")
+    expect(page.locator(".details")).to_contain_text("thought.index")
+    expect(section(page, "Content is off")).to_have_count(0)
 
 
 def test_markup_stays_text_in_every_view(stored, visit):

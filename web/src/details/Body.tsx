@@ -16,6 +16,7 @@ interface Props {
   detail: Api["StepDetail"];
   step: Step;
   tree: Tree;
+  content: boolean;
 }
 
 // A replay has not come to these yet.
@@ -27,7 +28,7 @@ const NOT_YET = {
   attributes: [],
 };
 
-export function Body({ path, detail: stored, step, tree }: Props) {
+export function Body({ path, detail: stored, step, tree, content }: Props) {
   const detail = step.end === null && stored.step.end !== null ? { ...stored, ...NOT_YET } : stored;
   const [editor, setEditor] = useStored("editor");
   const [whole, setWhole] = useState(false);
@@ -102,7 +103,7 @@ export function Body({ path, detail: stored, step, tree }: Props) {
           </div>
         </Section>
       )}
-      {!detail.has_content && <ContentOff />}
+      {!content && <ContentOff />}
       {detail.source && (
         <Section title="Defined in">
           <div className="box-head">

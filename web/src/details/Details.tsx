@@ -15,13 +15,15 @@ import { LoadWhole, Section } from "./parts";
 
 interface Props {
   run: string;
+  /** Whether the run has any. A step may have none of its own, as a turn never has. */
+  content: boolean;
   branch: Branch;
   /** As stored. In a replay the branch's step may be an earlier state of it. */
   row: StepRow | undefined;
   tree: Tree;
 }
 
-export const Details = memo(function Details({ run, branch, row, tree }: Props) {
+export const Details = memo(function Details({ run, content, branch, row, tree }: Props) {
   const { step } = branch;
   return (
     <aside className="side details" aria-label="Step details" tabIndex={0}>
@@ -36,7 +38,7 @@ export const Details = memo(function Details({ run, branch, row, tree }: Props) 
         <>
           <Facts branch={branch} />
           <BranchButton run={run} step={step.id} />
-          <Loaded path={`runs/${run}/steps/${step.id}`} step={step} row={row} tree={tree} />
+          <Loaded path={`runs/${run}/steps/${step.id}`} {...{ step, row, tree, content }} />
         </>
       ) : (
         <Section title="This step has not arrived">
@@ -60,7 +62,8 @@ function Facts({ branch: { step, tokens, children } }: { branch: Branch }) {
     Agent: step.agent,
     Time: (step.end !== null || step.status === "active") && <Elapsed step={step} />,
     "Self time": children.length > 0 && step.self_time !== null && duration(step.self_time),
-    Tokens: step.cached ? "none: cached" : own || count(tokens || null),
+    Cache: step.cached && "Hit, so it did not run",
+    Tokens: !step.cached && (own || count(tokens || null)),
     "Estimated cost": cost(step.cost),
     "Equal calls before": count(step.repeat || null),
   };
@@ -79,7 +82,9 @@ function Facts({ branch: { step, tokens, children } }: { branch: Branch }) {
   );
 }
 
-function Loaded({ path, step, row, tree }: { path: string; step: Step; row: StepRow; tree: Tree }) {
+type LoadedProps = Pick<Props, "tree" | "content"> & { path: string; step: Step; row: StepRow };
+
+function Loaded({ path, step, row, tree, content }: LoadedProps) {
   const [full, setFull] = useState(false);
   const { data, error } = useResource<Api["StepDetail"]>(`${path}?full=${String(full)}`, row, 500);
   return (
@@ -89,7 +94,7 @@ function Loaded({ path, step, row, tree }: { path: string; step: Step; row: Step
           <Problem>{error}</Problem>
         </div>
       )}
-      {data && <Body path={path} detail={data} step={step} tree={tree} />}
+      {data && <Body path={path} detail={data} step={step} tree={tree} content={content} />}
     </LoadWhole>
   );
 }

@@ -129,6 +129,7 @@ function Loaded({ run, rows }: { run: Run; rows: ReadonlyMap<string, StepRow> })
             <Details
               key={selected.id}
               run={run.id}
+              content={run.has_content}
               branch={selected}
               row={rows.get(selected.id)}
               tree={tree}

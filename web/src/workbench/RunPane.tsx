@@ -56,6 +56,7 @@ export function RunPane({ id, compareWith }: { id: string; compareWith: string |
             <Details
               key={selected.id}
               run={id}
+              content={run.has_content}
               branch={selected}
               row={steps.get(selected.id)}
               tree={tree}

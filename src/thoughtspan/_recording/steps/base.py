@@ -228,7 +228,8 @@ class Step:
         """A subclass's last chance to write."""
 
     def _default_summary(self) -> str:
-        return f"ran {self.name or self.operation}"
+        name = self.name or self.operation
+        return f"took {name} from the cache" if names.CACHED in self._outcome else f"ran {name}"
 
     def _record_failure(self, error: BaseException | None, kind: str, message: str) -> None:
         with self.run.lock:
