@@ -130,7 +130,7 @@ def compare(browser, address):
 def report_delays(what, found):
     print(
         f"Start to screen, {what}, ms: median {median(found):.0f}, "
-        f"95% {quantiles(found, n=20)[-1]:.0f} ({len(found)} steps)"
+        f"95% {quantiles(found, n=20)[-1]:.0f}, worst {max(found):.0f} ({len(found)} steps)"
     )
     return median(found) <= 200
 
