@@ -1,5 +1,7 @@
 """Of the replies to a request for a structured response, only the accepted one is the answer."""
 
+import asyncio
+
 import pytest
 from pydantic import BaseModel
 
@@ -73,3 +75,53 @@ def test_a_format_that_the_agent_does_not_check_is_the_answer(traces):
     model = Model("{}").bind(response_format={"type": "json_object"})
     agent(model).invoke(QUESTION)
     assert types(traces) == ["final_answer"]
+
+
+@pytest.mark.parametrize("lands", ["in the next node", "after the run"])
+def test_a_reply_that_the_agent_did_not_wait_for_is_recorded(traces, lands):
+    from langchain.agents.middleware import after_model, wrap_model_call
+
+    begun, released, slow = asyncio.Event(), asyncio.Event(), []
+
+    async def hang():
+        begun.set()
+        await released.wait()
+
+    async def land():
+        released.set()
+        await slow[0]
+        assert sorted(types(traces)) == ["final_answer", "llm_thinking"]
+
+    @wrap_model_call
+    async def hedge(request, handler):
+        other = request.override(model=Model(calls(GOOD), ainside=hang))
+        slow.append(asyncio.create_task(handler(other)))
+        await begun.wait()
+        return await handler(request)
+
+    @after_model
+    async def later(state, runtime):
+        if lands == "in the next node":
+            await land()
+
+    async def main():
+        options = {"response_format": formats.ToolStrategy(Forecast), "middleware": [hedge, later]}
+        await agent(Model(calls(GOOD)), **options).ainvoke(QUESTION)
+        await land()
+
+    asyncio.run(main())
+
+
+def test_a_reply_that_raised_counts_against_the_budget_of_its_retry(traces, either_way):
+    from langchain.agents.middleware import ModelRetryMiddleware
+
+    from thoughtspan.langchain import SteeringMiddleware
+
+    middleware = [
+        ModelRetryMiddleware(max_retries=1, initial_delay=0),
+        SteeringMiddleware(max_tokens=12, on_request=lambda _: False),
+    ]
+    model, strategy = in_order('{"sky": 1}', '{"sky": "rain"}'), formats.ProviderStrategy(Forecast)
+    either_way(agent(model, [weather], response_format=strategy, middleware=middleware), QUESTION)
+    assert types(traces) == ["llm_thinking"]
+    assert traces.spans[0].attributes["thought.run.input_tokens"] == 10

@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.outputs import LLMResult
 
 from thoughtspan._frameworks import requests
-from thoughtspan._frameworks.langchain import handoffs, internals, messages
+from thoughtspan._frameworks.langchain import handoffs, internals, messages, tree
 from thoughtspan._frameworks.langchain.tree import Node
 from thoughtspan._frameworks.langchain.turns import STRUCTURING_NODE, ExecutorTurns, GraphTurns
 from thoughtspan._model import names
@@ -107,7 +107,10 @@ def end(node: Node, step: ModelStep, result: LLMResult) -> None:
         node.turns.called_natively = bool(reply and reply.tool_calls)
     elif node.turns is not None and reply is not None and _awaits_validation(node, reply):
         step.may_answer = False
-        node.turns.hold(step)
+        if _is_waited_for(node):
+            node.turns.hold(step)
+        else:
+            step.end()
     else:
         step.end()
     # LangChain runs no tool for these, so nothing else would show them.
@@ -221,6 +224,13 @@ def _may_be_sent_back(node: Node) -> bool:
     asked = node.details
     is_agents = isinstance(node.turns, GraphTurns) and node.may_answer and not asked.structured
     return is_agents and (asked.must_call or asked.formatted)
+
+
+def _is_waited_for(node: Node) -> bool:
+    """Middleware may leave a call behind, such as the slower of two, and let its node end."""
+    while node.parent is not None and not node.parent.is_agent:
+        node = node.parent
+    return tree.find(node.key) is node
 
 
 @guarded

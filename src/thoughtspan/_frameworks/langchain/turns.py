@@ -30,7 +30,10 @@ class Turns:
     def hold(self, reply: ModelStep) -> None:
         """Keep a reply's step open until it is known what the agent makes of it."""
         self.settle()
+        reply.charge()  # A budget may be checked meanwhile.
         self._reply, self._replied_at = reply, time.time_ns()
+        if self.agent.ended:  # Nothing else would end it.
+            self.settle()
 
     def settle(self) -> None:
         """Nothing more will be learned of the reply that is held."""

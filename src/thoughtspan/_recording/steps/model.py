@@ -77,6 +77,7 @@ class ModelStep(Step):
         self.usage = Usage()
         self._streamed = False
         self._counted_inside = False
+        self._charged = False
         self._chosen: list[str] = []
         self._text = ""
         attributes = self._safe(request)
@@ -181,13 +182,20 @@ class ModelStep(Step):
         with self.run.lock:
             self.scope.ask(requests)
 
+    @guarded
+    def charge(self, status: Status = Status.COMPLETED) -> None:
+        """Add its tokens and cost to the run's, once. Ending does that too."""
+        if not self._charged:
+            self._charged = True
+            self._count_tokens()
+            self._estimate_cost(status)
+
     def _closing(self, status: Status, error: BaseException | None, at: int | None) -> None:
         if self._streamed:
             self._outcome[names.REQUEST_STREAM] = True
         if self.first_chunk is not None:
             self._outcome[names.TIME_TO_FIRST_CHUNK] = (self.first_chunk - self.started) / 1e9
-        self._count_tokens()
-        self._estimate_cost(status)
+        self.charge(status)
         if status is not Status.COMPLETED:
             self._outcome.setdefault(names.FINISH_REASONS, ["error"])
             return
