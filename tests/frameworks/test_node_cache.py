@@ -1,6 +1,7 @@
 """Nodes and tasks that LangGraph's cache answers, for which no callback fires."""
 
 import asyncio
+import threading
 from typing import TypedDict
 
 import pytest
@@ -84,3 +85,49 @@ def test_a_broken_cache_raises_as_it_does_untraced(traces, either_way):
     with pytest.raises(ConnectionError, match="no cache"):
         either_way(flow(cache=Broken()), {"city": "Oslo"})
     assert cached(traces) == []
+
+
+def test_tasks_whose_lookups_overlap_are_recorded_once(record):
+    class Remote(InMemoryCache):
+        async def aget(self, keys):
+            for _ in range(10):
+                await asyncio.sleep(0)
+            return self.get(keys)
+
+    @task(cache_policy=CachePolicy())
+    async def forecast(city):
+        return "rain"
+
+    @entrypoint(cache=Remote())
+    async def main(cities):
+        return await asyncio.gather(*map(forecast, cities))
+
+    for expected in ([], ["step forecast"] * 3):
+        traces = record()
+        assert asyncio.run(main.ainvoke(["Oslo", "Rome", "Bern"])) == ["rain"] * 3
+        assert cached(traces) == expected
+
+
+def test_a_task_that_runs_is_not_cached_though_the_cache_gets_its_result_meanwhile(traces):
+    begun, released = threading.Event(), threading.Event()
+
+    class Filled(InMemoryCache):
+        def get(self, keys):
+            return {key: [("__return__", "rain")] for key in keys if begun.is_set()}
+
+    @task(cache_policy=CachePolicy())
+    def forecast(city):
+        begun.set()
+        released.wait()
+        return "rain"
+
+    @entrypoint(cache=Filled())
+    def main(city):
+        slow = forecast(city)
+        begun.wait()
+        task(lambda: released.set(), name="release")().result()
+        return slow.result()
+
+    assert main.invoke("Oslo") == "rain"
+    assert cached(traces) == []
+    one(traces, "step forecast")

@@ -16,19 +16,48 @@ def begin(args: tuple[Any, ...], _: object) -> Call | None:
     """A graph's loop asks its cache, which it does before each round and for each task."""
     loop = args[0]
     graph = loop.cache is not None and tree.find(getattr(loop.manager, "run_id", None))
-    return _Lookup(graph) if graph and graph.step is not None and not graph.unsampled else None
+    if not graph or graph.step is None or graph.unsampled:
+        return None
+    with graph.step.run.lock:
+        tasks = graph.details = graph.details or _Tasks()
+        return _Lookup(graph, tasks.undecided, tasks.add(loop.tasks.copy()))
+
+
+class _Tasks:
+    """Each lookup is for all tasks without a result, also those that run or are being looked up.
+
+    So a hit counts once, and only until the first lookup for that task is over.
+    """
+
+    def __init__(self) -> None:
+        self._seen: dict[str, Any] = {}
+        self.undecided: dict[str, Any] = {}
+
+    def add(self, tasks: dict[str, Any]) -> list[str]:
+        """Gives the ids of the new ones. A retry makes a new task with the same id."""
+        new = {k: task for k, task in tasks.items() if self._seen.get(k) is not task}
+        self._seen = tasks
+        self.undecided.update(new)
+        return list(new)
 
 
 class _Lookup(Call):
-    __slots__ = ("_graph",)
+    __slots__ = ("_first_for", "_graph", "_undecided")
 
-    def __init__(self, graph: tree.Node) -> None:
+    def __init__(self, graph: tree.Node, undecided: dict[str, Any], first_for: list[str]) -> None:
         super().__init__(otel.get_current())
-        self._graph = graph
+        self._graph, self._undecided, self._first_for = graph, undecided, first_for
 
+    @guarded
     def returned(self, value: Any) -> None:
         for task in value:
-            _record(self._graph, task)
+            if self._undecided.pop(task.id, None) is not None:
+                _record(self._graph, task)
+        for id_ in self._first_for:
+            self._undecided.pop(id_, None)
+
+    def raised(self, error: BaseException) -> None:
+        self.returned(())
 
 
 @guarded
