@@ -155,3 +155,22 @@ def test_calls_that_read_alike_are_repeats(make):
 
     with pytest.raises(thoughtspan.Rejected, match="look was not run"):
         run()
+
+
+def test_an_argument_that_fills_its_own_cache_meanwhile_is_unchanged():
+    class Account(BaseModel):
+        name: str = "a"
+        _client: object = None
+
+    @dataclasses.dataclass
+    class Shop:
+        name: str = "a"
+        client: object = dataclasses.field(default=None, repr=False, compare=False)
+
+    account, shop = Account(), Shop()
+
+    def approve(_):
+        account._client = shop.client = object()  # As a parallel call would.
+        return True
+
+    assert thoughtspan.gate("use", on_request=approve)(lambda *_: "done")(account, shop) == "done"

@@ -26,7 +26,6 @@ _SCALARS: Any = (
     (bytes, bytes.__bytes__),
 )
 _SEQUENCES: Any = (list, tuple, set, frozenset, deque, type({}.keys()), type({}.values()))
-_PYDANTIC = ("__pydantic_extra__", "__pydantic_private__")
 
 
 class Fingerprints:
@@ -177,10 +176,11 @@ def _scalar(value: Any, kind: type) -> object:
 
 
 def _fields(value: Any, kind: type) -> list[tuple[str, Any]]:
+    """Without what the class keeps for itself, such as a cache that a parallel call may fill."""
     if (declared := getattr(kind, "__pydantic_fields__", None)) is not None:
-        names = [*declared, *_PYDANTIC]
+        names = [*declared, "__pydantic_extra__"]
     elif dataclasses.is_dataclass(kind):
-        names = [field.name for field in dataclasses.fields(kind)]
+        names = [field.name for field in dataclasses.fields(kind) if field.repr or field.compare]
     else:
         return []
     found = []
