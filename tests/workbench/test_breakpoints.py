@@ -1,5 +1,6 @@
 """Any resumption passes every breakpoint at which a subgraph stands, so each must be asked about."""
 
+import inspect
 import operator
 from typing import Annotated, TypedDict
 
@@ -7,7 +8,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
-from langgraph.types import Send, interrupt
+from langgraph.types import Command, Send, interrupt
 
 from tests.workbench.test_kinds import attach as attach
 from tests.workbench.test_kinds import play
@@ -165,3 +166,38 @@ def test_a_subgraph_that_has_ended_is_at_no_breakpoint(start):
     agent, ended = start(graph)
     assert reasons(ended) == [ASKED]
     assert agree(agent, ended.questions).status == "completed"
+
+
+def test_nor_one_that_has_handed_over_to_its_parent(start):
+    def leave(state):
+        return Command(graph=Command.PARENT, update={"said": ["left"]})
+
+    _, ended = start(at_once(ask=ask, left=in_turn(leave, checkpointer=True)))
+    assert reasons(ended) == [ASKED]
+
+
+@pytest.mark.parametrize("starts", ["a", ["a", "b"]])
+@pytest.mark.parametrize("halts", ["c", "last"])
+def test_a_deferred_node_is_named_only_when_it_is_next(start, starts, halts):
+    builder = StateGraph(State).add_node("last", draft, defer=True)
+    builder.add_node("a", draft).add_node("b", draft).add_node("c", draft)
+    builder.add_edge(START, "a").add_edge(START, "b").add_edge("b", "c").add_edge(starts, "last")
+    _, ended = start(at_once(ask=ask, halt=builder.compile(interrupt_before=[halts])))
+    assert reasons(ended) == [ASKED, f"The graph stopped at a breakpoint, before {halts}."]
+
+
+@pytest.mark.skipif(
+    "error_handler" not in inspect.signature(StateGraph.add_node).parameters,
+    reason="this LangGraph has no error handlers",
+)
+@pytest.mark.parametrize(("beside", "handler"), [(ask, draft), (draft, ask)])
+@pytest.mark.parametrize("around", [lambda graph: graph, lambda graph: at_once(inner=graph)])
+def test_a_node_whose_error_was_handled_is_at_no_breakpoint(start, beside, handler, around):
+    def fails(state):
+        raise ConnectionError
+
+    builder = StateGraph(State).add_node(beside).add_node(fails, error_handler=handler)
+    builder.add_edge(START, beside.__name__).add_edge(START, "fails")
+    agent, ended = start(around(builder.compile()))
+    assert reasons(ended) == [ASKED]
+    assert agree(agent, ended.questions).answer == '{"said":["yes"]}'

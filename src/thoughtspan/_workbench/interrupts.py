@@ -45,10 +45,8 @@ async def _open(agent: Attached, thread: str, render: Renderer) -> list[_Open]:
     stopped = await Stopped.read(agent, thread)
     found = [
         each
-        for task in state.tasks
-        for interrupt in task.interrupts
-        if interrupt.id in stopped.askers
-        for each in _asked(task.name, interrupt, stopped.askers[interrupt.id], render)
+        for node, interrupt in stopped.interrupts(state.tasks)
+        for each in _asked(node, interrupt, stopped.askers[interrupt.id], render)
     ]
     # LangGraph cannot resume one part alone: an answer takes every subgraph past its breakpoint.
     places = stopped.breakpoints(state.tasks)

@@ -19,6 +19,7 @@ class Stopped:
         self._writers: list[tuple[str, str, str, list[Any]]] = []
         self._finished: set[str] = set()
         self._failed: set[str] = set()
+        self._handled: set[str] = set()  # Those that an error handler has taken over from.
         self._asking: set[str] = set()
         # For each interrupt that is open: the task that asked and those around it.
         self.askers: dict[str, list[str]] = {}
@@ -39,6 +40,8 @@ class Stopped:
                 self._writers.append((namespace, id_, task, value))
             elif channel == "__error__":
                 self._failed.add(task)
+            elif channel == "__error_source_node__":
+                self._handled.add(task)
             elif channel not in UNFINISHED:
                 self._finished.add(task)
 
@@ -59,12 +62,26 @@ class Stopped:
         """A functional task has a namespace, but no checkpoints in it."""
         return namespace in self._latest and self._latest[namespace].checkpoint["id"] != id_
 
+    def interrupts(self, tasks: Any) -> list[tuple[str, Any]]:
+        """Those that are open, each with its node. `tasks` are the outermost graph's."""
+        found = {each.id: (task.name, each) for task in tasks for each in task.interrupts}
+        # An error handler is not among the tasks, so it goes by the node that failed.
+        if failed := ", ".join(task.name for task in tasks if task.id in self._handled):
+            asked = (each for space, _, _, value in self._writers if not space for each in value)
+            for each in sorted(asked, key=lambda each: each.id):
+                found.setdefault(each.id, (failed, each))
+        return [pair for id_, pair in found.items() if id_ in self.askers]
+
     def breakpoints(self, tasks: Any) -> list[tuple[str, str]]:
         """Each as `before` or `in`, and a node. `tasks` are the outermost graph's."""
         found: dict[str, list[tuple[str, str]]] = {}
+        done = {t.name for t in tasks} - {t.name for t in tasks if t.id not in self._finished}
         # Innermost first: a graph that only holds one at a breakpoint is at none itself.
         for namespace in sorted(self._silent(), reverse=True):
             if any(_is_within(other, namespace) for other in found):
+                continue
+            # With `checkpointer=True` it names no task. A command to its parent leaves a node next.
+            if not tasks_in(namespace) and _nodes_in(namespace)[0] in done:
                 continue
             if nodes := _next_nodes(self._latest[namespace]):
                 found[namespace] = [("before", node) for node in nodes]
@@ -72,7 +89,7 @@ class Stopped:
                 found[namespace] = [("in", _nodes_in(namespace)[-1])]
         places = [place for each in found.values() for place in each]
         explained = {_nodes_in(namespace)[0] for namespace in found}
-        idle = {task.id for task in tasks} - self._finished - self._asking
+        idle = {task.id for task in tasks} - self._finished - self._asking - self._handled
         places += [("before", t.name) for t in tasks if t.id in idle and t.name not in explained]
         return sorted(set(places))
 
@@ -110,6 +127,10 @@ def _next_nodes(saved: Any) -> list[str]:
     """An edge that was taken is a value in a channel, until its node has run."""
     nodes: list[str] = []
     for channel, value in saved.checkpoint["channel_values"].items():
+        if channel.startswith(("branch:to:", "join:")) and isinstance(value, list | tuple):
+            value, is_due = value  # A deferred node's.
+            if not is_due:
+                continue
         if channel.startswith("branch:to:"):
             nodes.append(channel.removeprefix("branch:to:"))
         elif channel == "__pregel_tasks":
