@@ -120,4 +120,15 @@ class TestDoctor:
 def test_doctor_sees_a_bundle_overrule_the_authority(doctor, anyone, files, tmp_path):
     place = sink(anyone, HTTP, certificate=files.authority)
     output = doctor(place, REQUESTS_CA_BUNDLE=Certificates(tmp_path).authority)
-    assert "a certificate that REQUESTS_CA_BUNDLE does not trust" in output
+    assert "add its authority to REQUESTS_CA_BUNDLE" in output
+
+
+def test_doctor_trusts_what_a_bundle_does(doctor, mutual, files):
+    output = doctor(sink(mutual, HTTP), REQUESTS_CA_BUNDLE=files.authority)
+    assert f"set {OTLP}CLIENT_CERTIFICATE" in output
+
+
+def test_doctor_expects_no_tls_where_it_is_switched_off(doctor, collector):
+    place = sink(collector, GRPC, insecure="true")
+    place.env[f"{OTLP}ENDPOINT"] = collector.http.removeprefix("http://")
+    assert f"that port speaks {HTTP}" in doctor(place)

@@ -28,6 +28,8 @@ class Handshake:
             environment.variable(target.signal, suffix)
             for suffix in ("ENDPOINT", "CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY")
         )
+        # The HTTP exporter leaves the authority on its session, where these variables beat it.
+        self._bundle = next(filter(os.environ.get, _BUNDLES * (target.protocol != GRPC)), None)
 
     def unexpected(self) -> tuple[str, str] | None:
         """For an address without TLS: the fault and its remedy, if the receiver has it."""
@@ -38,15 +40,16 @@ class Handshake:
 
     def fault(self) -> tuple[str, str] | None:
         """For an address with TLS: the fault and its remedy, if it lies there."""
-        error = self._try(self._values.get(self._authority))
+        bundle = self._bundle
+        error = self._try(os.environ[bundle] if bundle else self._values.get(self._authority))
         if isinstance(error, _Unreadable):
             return f"is not asked, since {error} cannot be used", "give PEM, with no password"
-        if error is None:
-            return self._overruled()
         if isinstance(error, ssl.SSLCertVerificationError):
             remedy = f"name the file of the authority that signed it in {self._authority}"
             if error.verify_code in _WRONG_NAME:
                 remedy = f"put a name that it is valid for in {self._endpoint}"
+            elif bundle:
+                remedy = f"add its authority to {bundle}, which counts instead of {self._authority}"
             return f"has a certificate that is not trusted ({error.verify_message})", remedy
         reason = getattr(error, "reason", None) or ""
         if reason in _NOT_TLS:
@@ -58,20 +61,13 @@ class Handshake:
             return "wants a client certificate that it trusts", remedy
         return None
 
-    def _overruled(self) -> tuple[str, str] | None:
-        """The HTTP exporter leaves the authority on its session, where these variables beat it."""
-        bundle = next(filter(os.environ.get, _BUNDLES), None)
-        if self._target.protocol == GRPC or not bundle or not self._try(os.environ[bundle]):
-            return None
-        return (
-            f"has a certificate that {bundle} does not trust",
-            f"add its authority to that file, which counts instead of {self._authority}",
-        )
-
     def _try(self, authority: str | None) -> OSError | None:
-        loading = self._authority
+        loading = self._bundle or self._authority
+        is_folder = authority is not None and os.path.isdir(authority)
         try:
-            context = ssl.create_default_context(cafile=authority)
+            context = ssl.create_default_context(
+                cafile=None if is_folder else authority, capath=authority if is_folder else None
+            )
             loading = f"{self._own} with {self._key}"
             if own := self._values.get(self._own):
                 # Without a password, a locked key would have OpenSSL ask for one on the terminal.

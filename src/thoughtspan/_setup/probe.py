@@ -70,7 +70,9 @@ def diagnosis(environment: Environment, target: Target, reason: str) -> tuple[st
         cause = getattr(error, "strerror", None) or type(error).__name__
         return f"cannot reach {place} ({cause})", f"start a collector there, or set {endpoint}"
     handshake = Handshake(environment, target, (url.hostname, port), _SECONDS)
-    if url.scheme == "http":
+    insecure = environment.values.get(environment.variable(target.signal, "INSECURE"))
+    scheme = url.scheme or ("http" if insecure == "true" else "https")
+    if scheme == "http":
         tls = handshake.unexpected()
     else:
         # Our authorities may not be the exporter's, so after an answer we know no better.
@@ -78,7 +80,7 @@ def diagnosis(environment: Environment, target: Target, reason: str) -> tuple[st
     if tls:
         return f"{place} {tls[0]}", tls[1]
     # Never in the clear where encryption was asked for: the headers may hold a key.
-    origin = f"{url.scheme or 'https'}://{url.netloc.rpartition('@')[2]}"
+    origin = f"{scheme}://{url.netloc.rpartition('@')[2]}"
     other = HTTP if target.protocol == GRPC else GRPC
     address = f"{origin}/v1/{target.signal}" if other == HTTP else origin
     if not refusal(environment, dataclasses.replace(target, protocol=other, endpoint=address)):
@@ -87,7 +89,7 @@ def diagnosis(environment: Environment, target: Target, reason: str) -> tuple[st
             f"set {environment.variable(target.signal, 'PROTOCOL')}={other}, or change the port; "
             + usual,
         )
-    if not url.scheme:
+    if scheme == "https" and not url.scheme:
         remedy = (
             f"without a scheme gRPC uses TLS; if the receiver has none, put http:// in {endpoint}"
         )
