@@ -195,7 +195,11 @@ def _read_outputs(node: Node, outputs: Any) -> None:
     if node.is_router:
         handoffs.by_router(node, outputs)
     elif node.runnable is not None:
-        if isinstance(node.turns, GraphTurns) and node.name in MODEL_NODES:
+        if (
+            isinstance(node.turns, GraphTurns)
+            and node.name in MODEL_NODES
+            and node.turns.holds_reply
+        ):
             if not state.lacks_structured_response(outputs):
                 node.turns.accept()
             node.turns.settle()

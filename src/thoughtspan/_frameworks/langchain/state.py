@@ -95,12 +95,16 @@ def updated(command: Any) -> dict[Any, Any] | None:
     return _rest(command.update)
 
 
+def _updates(output: Any) -> list[Any]:
+    several = isinstance(output, list) and output and not isinstance(output[0], BaseMessage)
+    given = output if several else (output,)
+    return [each.update if internals.is_command(each) else each for each in given]
+
+
 def tool_results(output: Any) -> list[ToolMessage]:
     """The tool messages that the state updates of a node or a tool end with."""
     found: list[ToolMessage] = []
-    several = isinstance(output, list) and output and not isinstance(output[0], BaseMessage)
-    for each in output if several else (output,):
-        update = each.update if internals.is_command(each) else each
+    for update in _updates(output):
         written = history(update) if isinstance(update, (dict, list, BaseMessage)) else []
         start = len(written)
         while start and isinstance(written[start - 1], ToolMessage):
@@ -111,8 +115,7 @@ def tool_results(output: Any) -> list[ToolMessage]:
 
 def lacks_structured_response(output: Any) -> bool:
     """Whether `create_agent`'s model node was to give one, and did not."""
-    for each in reversed(output) if isinstance(output, list) else (output,):
-        update = each.update if internals.is_command(each) else each
+    for update in reversed(_updates(output)):
         if isinstance(update, dict) and "structured_response" in update:
             return update["structured_response"] is None
     # LangChain 1.1 leaves the key out, and only answers the call with its complaint.

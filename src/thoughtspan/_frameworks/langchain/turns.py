@@ -35,13 +35,17 @@ class Turns:
         if self.agent.ended:  # Nothing else would end it.
             self.settle()
 
+    @property
+    def holds_reply(self) -> bool:
+        return self._reply is not None and not self._reply.ended
+
     def settle(self) -> None:
         """Nothing more will be learned of the reply that is held."""
         if self._reply is not None:
             self._reply.end(at=self._replied_at)
 
     def accept(self) -> None:
-        if self._reply is not None and not self._reply.ended:
+        if self._reply is not None and self.holds_reply:
             self._reply.may_answer = True
             self.settle()
 
