@@ -4,6 +4,7 @@ import dataclasses
 
 import pytest
 
+from tests.scenarios.parts import watchful_values
 from tests.spans import named
 from thoughtspan import step
 
@@ -59,18 +60,6 @@ def test_huge_arguments_are_not_read_to_their_end(record):
 
 def test_no_code_of_an_argument_runs(record):
     ran = []
-
-    class Rows(dict):
-        def items(self):
-            ran.append("items")
-            return super().items()
-
-    class Lazy:
-        @property
-        def __class__(self):  # As a lazy proxy has it, which then loads its object.
-            ran.append("__class__")
-            return Opaque
-
     traces = record(content="none")
-    look([Rows(a=1), Lazy()])
+    look(watchful_values(ran))
     assert (ran, repeats(traces)) == ([], [0])

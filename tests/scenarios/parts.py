@@ -28,6 +28,23 @@ def broken() -> str:
     raise ConnectionError("503 from upstream")
 
 
+def watchful_values(ran):
+    """Values that note in `ran` if any code of their own is run."""
+
+    class Rows(dict):
+        def items(self):
+            ran.append("items")
+            return super().items()
+
+    class Lazy:
+        @property
+        def __class__(self):  # As a lazy proxy has it, which then loads its object.
+            ran.append("__class__")
+            raise ConnectionError
+
+    return [Rows(a=1), Lazy()]
+
+
 class Wiki(BaseRetriever):
     inside: Any = None
     ainside: Any = None

@@ -10,6 +10,7 @@ from langchain_core.messages import HumanMessage
 from pydantic import BaseModel, Field
 
 import thoughtspan
+from tests.scenarios.parts import watchful_values
 
 CARDS = "4111 1111 1111 1111", "5555 5555 5555 4444"
 
@@ -120,22 +121,11 @@ def test_it_runs_if_no_rule_asks_about_it():
 def test_no_method_of_an_argument_runs():
     ran = []
 
-    class Rows(dict):
-        def items(self):
-            ran.append("items")
-            return super().items()
-
-    class Lazy:
-        @property
-        def __class__(self):
-            ran.append("__class__")
-            raise ConnectionError
-
     @dataclasses.dataclass
     class Unfinished:
         later: int = dataclasses.field(init=False)
 
-    assert approved([Rows(a=1), Lazy(), Unfinished()])
+    assert approved([*watchful_values(ran), Unfinished()])
     assert ran == []
 
 

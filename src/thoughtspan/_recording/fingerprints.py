@@ -8,13 +8,13 @@ import hashlib
 import marshal
 import os
 import weakref
-from collections import ChainMap, deque
+from collections import ChainMap
 from collections.abc import Collection
 from itertools import islice
 from types import MappingProxyType
 from typing import Any
 
-from thoughtspan._recording.views import placeholder, view
+from thoughtspan._recording.views import COLLECTIONS, placeholder, view
 
 MAX_ALIKE = 10_000  # Values in one call. Each traced call pays for these.
 MAX_EXACT = 1_000_000
@@ -25,7 +25,7 @@ _SCALARS: Any = (
     (float, float.__float__),
     (bytes, bytes.__bytes__),
 )
-_SEQUENCES: Any = (list, tuple, set, frozenset, deque, type({}.keys()), type({}.values()))
+_SEQUENCES: Any = (list, tuple, *COLLECTIONS)  # Read whole, since their views are cut.
 
 
 class Fingerprints:

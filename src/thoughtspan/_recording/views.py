@@ -56,6 +56,6 @@ for _kind in (bytes, bytearray, memoryview):
     view.register(_kind, lambda data: f"<{len(data)} bytes>")
 for _mapping in (ChainMap, types.MappingProxyType):
     view.register(_mapping, lambda mapping: dict(islice(mapping.items(), MAX_ITEMS + 1)))
-_COLLECTIONS: list[type] = [set, frozenset, deque, type({}.keys()), type({}.values())]
-for _collection in _COLLECTIONS:
+COLLECTIONS: list[type] = [set, frozenset, deque, type({}.keys()), type({}.values())]
+for _collection in COLLECTIONS:
     view.register(_collection, lambda items: list(islice(items, MAX_ITEMS + 1)))
